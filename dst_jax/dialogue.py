@@ -1,5 +1,9 @@
 """Turns, dialogues and schemas: what every other part exchanges."""
 
+import difflib
+import math
+import reprlib
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +16,14 @@ State = dict[str, str]
 # A gold value may list several acceptable strings; training uses the first.
 Labels = Mapping[str, str | tuple[str, ...]]
 
+# Each key of the JSON Lines format, and what other formats call it.
+_DIALOGUE_KEYS = {"id": ("dialogue_id",), "turns": ("dialogue",)}
+_TURN_KEYS = {
+    "system": ("sys", "assistant", "agent", "bot", "response", "system_transcript", "system_text"),
+    "user": ("text", "utterance", "transcript"),
+    "state": ("labels", "slots", "belief", "belief_state"),
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:
@@ -20,6 +32,15 @@ class Turn:
     system: str
     user: str
     state: Labels | None = None
+
+    @classmethod
+    def from_json(cls, record: Any) -> "Turn":
+        """Checks and converts one turn of the JSON Lines format."""
+        fields = _fields(record, "a turn", _TURN_KEYS)
+        if fields.get("user") is None:
+            raise InputError('a turn needs the "user" text')
+        state = None if fields.get("state") is None else _labels(fields["state"])
+        return cls(_text(fields.get("system"), '"system"'), _text(fields["user"], '"user"'), state)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,13 +51,14 @@ class Dialogue:
     @classmethod
     def from_json(cls, record: Any, default_id: str = "") -> "Dialogue":
         """Checks and converts one parsed line of the JSON Lines format."""
-        if not isinstance(record, Mapping) or not isinstance(record.get("turns"), list):
-            raise InputError('a dialogue must be an object with a list of "turns"')
+        fields = _fields(record, "a dialogue", _DIALOGUE_KEYS)
+        if not isinstance(fields.get("turns"), list | tuple) or not fields["turns"]:
+            raise InputError('a dialogue needs "turns", a list of at least one turn')
         turns = []
-        for number, turn in enumerate(record["turns"], 1):
+        for number, turn in enumerate(fields["turns"], 1):
             with located(f"turn {number}"):
-                turns.append(Turn(turn.get("system", ""), turn["user"], turn.get("state")))
-        return cls(str(record.get("id", default_id)), tuple(turns))
+                turns.append(Turn.from_json(turn))
+        return cls(_text(fields.get("id"), '"id"').strip() or default_id, tuple(turns))
 
     def to_json(self) -> dict[str, Any]:
         turns = [
@@ -74,3 +96,58 @@ def domain_and_type(slot: str) -> tuple[str, str]:
 def acceptable(value: str | tuple[str, ...]) -> tuple[str, ...]:
     """Every string that a gold value accepts."""
     return (value,) if isinstance(value, str) else value
+
+
+def _fields(record: Any, what: str, keys: Mapping[str, tuple[str, ...]]) -> Mapping[str, Any]:
+    """The record under lower-case keys. Extra keys pass, unless one looks like a key that is absent."""
+    if not isinstance(record, Mapping):
+        raise InputError(f"{what} must be an object, not {reprlib.repr(record)}")
+    if record.keys() <= keys.keys():
+        return record
+    fields: dict[str, Any] = {}
+    for written, value in record.items():
+        name = str(written).strip().lower()
+        if name in fields:
+            raise InputError(f"the key {name!r} occurs twice")
+        fields[name] = value
+    extras = fields.keys() - keys.keys()
+    for key, synonyms in keys.items():
+        for spelling in () if key in fields else (key, *synonyms):
+            if lookalikes := difflib.get_close_matches(spelling, extras, n=1, cutoff=0.75):
+                raise InputError(f"unknown key {lookalikes[0]!r}. Did you mean {key!r}?")
+    return fields
+
+
+def _labels(state: Any) -> Labels:
+    if not isinstance(state, Mapping):
+        raise InputError(f'"state" must be an object from slots to values, not {reprlib.repr(state)}')
+    labels: dict[str, str | tuple[str, ...]] = {}
+    for written, value in state.items():
+        # States repeat from turn to turn, so interning saves most of their memory.
+        slot = sys.intern(_text(written, "a slot's name").strip())
+        if not slot:
+            raise InputError("a slot's name is empty")
+        if slot in labels:
+            raise InputError(f"the slot {slot!r} occurs twice")
+        options = value if isinstance(value, list | tuple) else (value,)
+        texts = [sys.intern(text) for option in options if (text := _text(option, f"the value of {slot!r}").strip())]
+        if texts:
+            labels[slot] = texts[0] if len(texts) == 1 else tuple(texts)
+    return labels
+
+
+def _text(value: Any, what: str) -> str:
+    """A JSON scalar as text. Null is empty, and so is the NaN that data frames write for it."""
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError as error:
+            raise InputError(f"{what} holds half of a surrogate pair, {value[error.start]!r}") from None
+        return str(value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return str(value).removesuffix(".0")
+    raise InputError(f"{what} must be text or a number, not {reprlib.repr(value)}")
