@@ -17,11 +17,21 @@ State = dict[str, str]
 Labels = Mapping[str, str | tuple[str, ...]]
 
 # Each key of the JSON Lines format, and what other formats call it.
-_DIALOGUE_KEYS = {"id": ("dialogue_id",), "turns": ("dialogue",)}
+_DIALOGUE_KEYS = {"id": ("dialogue_id",), "turns": ()}
 _TURN_KEYS = {
-    "system": ("sys", "assistant", "agent", "bot", "response", "system_transcript", "system_text"),
+    "system": (
+        "sys",
+        "system_transcript",
+        "assistant",
+        "agent",
+        "bot",
+        "response",
+        "system_response",
+        "system_text",
+        "system_utterance",
+    ),
     "user": ("text", "utterance", "transcript"),
-    "state": ("labels", "slots", "belief", "belief_state"),
+    "state": ("labels", "slots", "belief", "belief_state", "dialogue_state"),
 }
 
 

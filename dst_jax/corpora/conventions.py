@@ -47,5 +47,5 @@ def standard_id(written: str) -> str:
 @lru_cache(maxsize=2**14)
 def _standard_pair(pair: tuple[str, str]) -> tuple[str, str] | None:
     slot, label = (part.strip() for part in pair)
-    label = _RELABEL.get((slot, label), label)
+    label = _RELABEL.get((slot, label.lower()), label)
     return (slot, label) if label and not slot.startswith(_UNSCORED_DOMAINS) else None

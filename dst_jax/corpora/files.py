@@ -96,7 +96,7 @@ def _reading() -> Iterator[None]:
     try:
         yield
     # zipfile raises RuntimeError for an encrypted member or an unknown method of compression.
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError) as error:
         raise InputError(f"cannot be unpacked, and may be damaged or cut off: {error}") from None
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None

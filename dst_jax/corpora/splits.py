@@ -1,6 +1,7 @@
 """From a file, folder or zip to its train, dev and test dialogues."""
 
 import logging
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -27,12 +28,12 @@ logger = logging.getLogger(__name__)
 
 def read_splits(path: str | Path) -> dict[str, list[Dialogue]]:
     """Every split at `path`. The keys are some of `SPLITS`, or else `UNSPLIT` alone."""
-    return {split: _read(files) for split, files in _files_by_split(Path(path)).items()}
+    return {split: _read(files) for split, files in _files_by_split(path).items()}
 
 
 def read_split(path: str | Path, split: str | None = None) -> list[Dialogue]:
     """One split: by default test, or everything where the data has no splits."""
-    files = _files_by_split(Path(path))
+    files = _files_by_split(path)
     if UNSPLIT in files:
         # `--data=test.jsonl --split=test` says the same thing twice.
         if split in (None, UNSPLIT) or _splits_in(Path(path).name) == [split]:
@@ -54,7 +55,8 @@ def require_labels(dialogues: Iterable[Dialogue]) -> None:
                 )
 
 
-def _files_by_split(path: Path) -> dict[str, list[DataFile]]:
+def _files_by_split(given: str | Path) -> dict[str, list[DataFile]]:
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 - shells leave the ~ of --data=~/x, and pathlib raises on ~x
     if not is_collection(path):
         return {UNSPLIT: [DataFile(Path(path.name), path)]}
     found: dict[str, list[DataFile]] = {}
@@ -82,14 +84,13 @@ def _is_wanted(file: DataFile) -> bool:
 
 
 def _split_of(file: DataFile) -> str:
-    """The split in the file's name, or else in that of its nearest folder."""
-    for part in reversed(file.name.parts):
-        splits = _splits_in(part)
-        if len(splits) > 1:
-            raise InputError(f"{file}: the name {part!r} says both {splits[0]} and {splits[1]}. Rename it.")
-        if splits:
-            return splits[0]
-    return UNSPLIT
+    """The split in the file's name, or else the nearest folder or zip that is named just that."""
+    splits = _splits_in(file.name.name)
+    if len(splits) > 1:
+        raise InputError(f"{file}: the name says both {splits[0]} and {splits[1]}. Rename it.")
+    folders = (folder.name.lower().removesuffix(".zip") for folder in file.name.parents)
+    splits += [split for folder in folders for split, spellings in _SPLIT_WORDS.items() if folder in spellings]
+    return splits[0] if splits else UNSPLIT
 
 
 def _splits_in(name: str) -> list[str]:

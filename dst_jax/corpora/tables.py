@@ -23,7 +23,7 @@ def read(text: str) -> Iterator[tuple[str, Dialogue]]:
 
 
 def _rows(text: str) -> Iterator[tuple[int, str, str, Turn]]:
-    header, *rows = text.split("\n")
+    header, *rows = re.split("\r\n?|\n", text)
     columns = header.rstrip().split("\t")
     slots = columns[5:]
     for line, row in enumerate(rows, 2):

@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def real_data() -> Path:
+    """The folder of public corpora, which are not part of the repository."""
+    folder = os.environ.get("DST_JAX_TEST_DATA")
+    if not folder:
+        pytest.skip("set DST_JAX_TEST_DATA to a folder with the public corpora")
+    return Path(folder)

@@ -1,0 +1,132 @@
+"""Finding the splits in a file, folder or zip."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from dst_jax.corpora import UNSPLIT, read_split, read_splits
+from dst_jax.errors import InputError
+
+
+def line(name):
+    return json.dumps({"id": name, "turns": [{"user": "Hello"}]})
+
+
+def ids(splits):
+    return {split: [dialogue.id for dialogue in dialogues] for split, dialogues in splits.items()}
+
+
+@pytest.fixture(params=["folder", "zip"])
+def collection(request, tmp_path):
+    """Makes a folder or zip. A file given by name alone holds one dialogue, with that name as its id."""
+
+    def make(*names, others=()):
+        folder = tmp_path / "test"
+        for name, content in ({name: line(name) for name in names} | dict(others)).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(content)
+        return folder if request.param == "folder" else shutil.make_archive(str(folder), "zip", folder)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        ("TRAIN.JSONL", "train"),
+        ("v2/train01.json", "train"),
+        ("woz_validate_en.json", "dev"),
+        ("my-val.txt", "dev"),
+        ("Dev/part.jsonl", "dev"),
+        ("train/test.jsonl", "test"),
+        ("latest_interval.jsonl", UNSPLIT),
+        ("test_project/all.jsonl", UNSPLIT),
+    ],
+)
+def test_a_whole_word_of_the_name_gives_the_split(collection, name, split):
+    assert ids(read_splits(collection(name))) == {split: [name]}
+
+
+def test_companion_files_are_passed_over_quietly(collection, caplog):
+    others = {
+        "__MACOSX/._train.jsonl": "\0",
+        ".ipynb_checkpoints/train.jsonl": line("old"),
+        "train_ontology.json": '{"area": ["north"]}',
+        "README.md": f"For example:\n{line('example')}",
+        "LICENSE": "MIT",
+    }
+    assert ids(read_splits(collection("train.jsonl", others=others))) == {"train": ["train.jsonl"]}
+    assert not caplog.records
+
+
+def test_unnamed_files_stand_in_for_a_missing_train_split(collection, caplog):
+    assert ids(read_splits(collection("logs.jsonl", "test.jsonl"))) == {"train": ["logs.jsonl"], "test": ["test.jsonl"]}
+    assert "logs.jsonl" in caplog.text
+
+
+def test_files_that_are_left_out_are_named(collection, caplog):
+    path = collection("train.jsonl", "predictions.jsonl", others={"dev.csv": "id,user"})
+    assert ids(read_splits(path)) == {"train": ["train.jsonl"]}
+    assert "predictions.jsonl" in caplog.text
+    assert "dev.csv" in caplog.text
+
+
+def test_missing_ids_do_not_clash_between_files(collection):
+    path = collection(others={"b.jsonl": line(None), "a.jsonl": line(None)})
+    assert ids(read_splits(path)) == {UNSPLIT: ["a.jsonl:1", "b.jsonl:1"]}
+
+
+def test_ids_may_repeat_between_splits_only(collection):
+    assert len(read_splits(collection(others={"dev.jsonl": line("d"), "test.jsonl": line("d")}))) == 2
+    with pytest.raises(InputError, match=r"test_2.jsonl: line 1: the id 'd' is already used at line 1 of .*test.jsonl"):
+        read_splits(collection(others={"test_2.jsonl": line("d")}))
+
+
+def test_read_split_parses_only_its_own_files(collection):
+    path = collection("dev.jsonl", "test.jsonl", others={"train.jsonl": "{"})
+    assert [read_split(path, split)[0].id for split in (None, "dev")] == ["test.jsonl", "dev.jsonl"]
+    with pytest.raises(InputError, match=r"train\.jsonl: line 1"):
+        read_splits(path)
+
+
+def test_a_missing_split_lists_those_present(collection):
+    with pytest.raises(InputError, match=r"no 'test' split.*train, dev"):
+        read_split(collection("dev.jsonl", "train.jsonl"), None)
+
+
+def test_a_name_with_two_splits_is_refused(collection):
+    with pytest.raises(InputError, match="both train and dev"):
+        read_splits(collection("train_dev.jsonl"))
+
+
+def test_a_collection_needs_dialogues(collection):
+    with pytest.raises(InputError, match="holds no file of dialogues"):
+        read_splits(collection(others={"notes.txt": "Hello"}))
+
+
+def test_a_single_file_has_no_splits(tmp_path, monkeypatch):
+    path = tmp_path / "dev.jsonl"
+    path.write_text(line("d"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert ids(read_splits("~/dev.jsonl")) == {UNSPLIT: ["d"]}
+    assert read_split(path, "dev") == read_split(path, None)
+    with pytest.raises(InputError, match="has no splits"):
+        read_split(path, "test")
+
+
+def test_missing_and_damaged_paths_are_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.jsonl: No such file"):
+        read_splits(tmp_path / "absent.jsonl")
+    (tmp_path / "data.zip").write_bytes(b"PK\x03\x04 and no more")
+    for path in (tmp_path / "data.zip", tmp_path):
+        with pytest.raises(InputError, match=r"data\.zip: cannot be unpacked"):
+            read_splits(path)
+
+
+def test_reading_and_scoring_import_nothing_heavy():
+    script = "import sys, dst_jax.corpora, dst_jax.evaluation; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"jax", "grain", "tensorflow_datasets"}.intersection(modules)
