@@ -1,0 +1,107 @@
+"""The public corpora as TFDS datasets, stored as ArrayRecord and read through Grain."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import grain
+import tensorflow_datasets as tfds
+
+from dst_jax.corpora.catalog import CORPORA
+from dst_jax.corpora.splits import SPLITS, read_splits
+from dst_jax.dialogue import Dialogue
+from dst_jax.errors import InputError
+
+# TFDS has no public switch for its look-ups in Google's bucket, which holds none of these corpora.
+tfds.core.utils.gcs_utils._is_gcs_disabled = True
+# Building takes a few seconds, and TFDS's nested bars for it would garble a log.
+tfds.disable_progress_bar()
+
+Examples = Iterator[tuple[int, dict[str, Any]]]
+
+
+class CorpusBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """Builds the entry of `CORPORA` that has the subclass's `name`."""
+
+    # Raise this whenever a reader or a label convention changes, so that cached copies are built again.
+    VERSION = tfds.core.Version("1.0.0")
+    # Left to find this itself, TFDS imports importlib_resources, which it does not install.
+    code_path = tfds.core.Path(__file__)
+
+    def __init__(self, *, file_format: str = "array_record", **options: Any) -> None:
+        super().__init__(file_format=file_format, **options)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        corpus = CORPORA[self.name]
+        text = tfds.features.Text
+        # A state is JSON text, because TFDS needs TensorFlow for one sequence inside another.
+        turns = tfds.features.Sequence({"system": text(), "user": text(), "state": text()})
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=corpus.description,
+            homepage=corpus.homepage,
+            license=corpus.license,
+            features=tfds.features.FeaturesDict({"id": text(), "turns": turns}),
+            disable_shuffling=True,
+        )
+
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Examples]:
+        # TFDS's own downloader checks SHA-256, and these files are pinned by their git blob ids.
+        with tempfile.TemporaryDirectory() as folder:
+            for download in CORPORA[self.name].downloads:
+                download.save_in(Path(folder))
+            return {split: self._generate_examples(dialogues) for split, dialogues in read_splits(folder).items()}
+
+    def _generate_examples(self, dialogues: Sequence[Dialogue]) -> Examples:
+        for position, dialogue in enumerate(dialogues):
+            record = dialogue.to_json()
+            yield (
+                position,
+                record | {"turns": [turn | {"state": json.dumps(turn["state"])} for turn in record["turns"]]},
+            )
+
+
+class Multiwoz21Star(CorpusBuilder):
+    name = "multiwoz21_star"
+
+
+class Woz2(CorpusBuilder):
+    name = "woz2"
+
+
+BUILDERS = {builder.name: builder for builder in CorpusBuilder.__subclasses__()}
+
+
+def load(name: str) -> dict[str, list[Dialogue]]:
+    """Reads a corpus from the cache, having built it there if need be."""
+    # TFDS looks at the variable only when it is imported.
+    data_dir = tfds.core.Path(os.environ.get("TFDS_DATA_DIR") or tfds.core.constants.DATA_DIR).expanduser()
+    folder = data_dir / name / str(BUILDERS[name].VERSION)
+    if not folder.exists():
+        with redirect_stdout(sys.stderr):  # TFDS prints its progress
+            BUILDERS[name](data_dir=data_dir).download_and_prepare()
+    try:
+        builder = BUILDERS[name](data_dir=data_dir)
+        return {split: _read(builder.as_data_source(split)) for split in SPLITS}
+    except Exception as error:  # TFDS, protobuf and ArrayRecord each have their own errors for a damaged file
+        raise InputError(f"the cached copy is unreadable ({error}). To download it again, delete {folder}") from None
+
+
+def _read(source: Sequence[dict[str, Any]]) -> list[Dialogue]:
+    # Decoding holds the interpreter's lock, so threads would only slow it down.
+    in_this_thread = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
+    return list(grain.MapDataset.source(source).map(_to_dialogue).to_iter_dataset(in_this_thread))
+
+
+def _to_dialogue(example: dict[str, Any]) -> Dialogue:
+    columns = example["turns"]
+    turns = [
+        {"system": system.decode(), "user": user.decode(), "state": json.loads(state)}
+        for system, user, state in zip(columns["system"], columns["user"], columns["state"], strict=True)
+    ]
+    return Dialogue.from_json({"id": example["id"].decode(), "turns": turns})
