@@ -1,0 +1,57 @@
+"""DST-HTSI, sized and tuned for the most accuracy in the least time. docs/training.md explains each key."""
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import FieldReference, placeholder
+
+
+def get_config(corpus: str | None = None) -> ConfigDict:
+    config = ConfigDict()
+    config.name = "htsi"
+    config.architecture = "htsi"
+    config.corpus = FieldReference(corpus, field_type=str)
+    config.seed = 0
+
+    config.max_minutes = placeholder(float)
+    config.max_steps = placeholder(int)
+    config.default_minutes = 2.0
+    config.max_epochs = 200
+    config.batch_size = 8
+    config.value_words_per_turn = 8.0
+    config.checkpoint_every = 1000
+    config.eval_dialogues = placeholder(int)
+    config.export_dtype = "float32"
+
+    config.model = {
+        "width": 128,
+        "heads": 4,
+        "feed_forward_width": 256,
+        "encoder_layers": 2,
+        "global_layers": 1,
+        "temporal_layers": 1,
+        "slot_word_attention": True,
+        "inner_turn_attention": True,
+        "global_interaction": True,
+        "temporal_interaction": True,
+        "convolution_width": 3,
+        "prefix_buckets": 2048,
+        "context_residual": True,
+        "selective_read": True,
+        "copy_scale": 0.3,
+    }
+    config.vocabulary = {"min_dialogues": 3, "generate_any_word": False, "follow_label_case": True}
+    config.augment = {"swap_value": 0.3, "invent_value": 0.4, "hide_word": 0.03, "lower_case": 0.2}
+    config.loss = {"dropout": 0.1, "teacher_forcing": 1.0, "label_smoothing": 0.0, "gate_weight": 1.0}
+    config.optimizer = {
+        "name": "adam",
+        "ns": 5,
+        "muon_scale": 3.0,
+        "learning_rate": 2e-3,
+        "final_learning_rate": 0.0,
+        "decay": "linear",
+        "warmup_steps": 100,
+        "b2": 0.98,
+        "weight_decay": 0.05,
+        "clip_norm": 1.0,
+    }
+    config.dev = {"metric": "joint_goal_accuracy", "checks": 5, "patience": placeholder(int)}
+    return config

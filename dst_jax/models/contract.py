@@ -1,0 +1,58 @@
+"""What an architecture provides, so that `Tracker` and `experiment` need know no more."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import jax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from dst_jax.dialogue import Dialogue, Schema, State
+
+if TYPE_CHECKING:
+    import grain
+
+Params = dict[str, Array]
+# From weights, a batch and a key to the batch's summed loss and its number of turns.
+Loss = Callable[[Params, Any, PRNGKeyArray], tuple[Float[Array, ""], Int[Array, ""]]]
+
+
+class Belief(NamedTuple):
+    state: State
+    confidence: dict[str, float]  # For every slot: the probability of its value, or of its being unset.
+
+
+class Session(Protocol):
+    def update(self, system: str, user: str) -> Belief:
+        """Reads one more turn. If it raises `InputError`, the session is as it was."""
+
+
+class Model(Protocol):
+    architecture: str
+    schema: Schema
+
+    @property
+    def param_shapes(self) -> Mapping[str, jax.ShapeDtypeStruct]: ...
+
+    def to_json(self) -> dict[str, Any]: ...
+
+    def initial_params(self, seed: int) -> Params: ...
+
+    def warm(self, params: Params) -> None:
+        """Compiles all that a live turn can need."""
+
+    def start(self, params: Params) -> Session: ...
+
+    def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]: ...
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A new model and what trains it."""
+
+    model: Model
+    batches: "grain.MapDataset[Any]"  # Endless, and indexed by step.
+    steps_per_epoch: int
+    loss: Loss
+    dev_loss: Loss
+    dev_batches: Callable[[int], list[Any]]  # Of the first so many dev dialogues.

@@ -1,0 +1,1 @@
+"""DST-HTSI: hierarchical temporal slot interactions (Qiu, Lin, Zhang and Yang)."""

@@ -1,0 +1,134 @@
+"""Training batches, found by step: the same seed and step always give the same arrays."""
+
+import math
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import grain
+import numpy as np
+
+from dst_jax.models.htsi.augment import Augmenter, Noise
+from dst_jax.models.htsi.examples import Example, with_history
+from dst_jax.models.htsi.layout import Text
+from dst_jax.models.htsi.model import Htsi
+from dst_jax.models.htsi.network import Gold
+from dst_jax.models.htsi.packing import Size, encode_pack, fill_lanes, gold_of_pack, lane_arrays, pack_dialogues, stack
+
+Batch = tuple[Text, Gold]
+
+# The few dialogues past this quantile of size get a second shape, so that they do not pad all the others.
+_USUAL_QUANTILE = 0.995
+_MIN_PACK_TURNS = 16
+_MIN_LANE_STEPS = 6
+
+
+class _Bucket(NamedTuple):
+    capacity: Size
+    packs: list[list[int]]
+    packs_per_batch: int
+
+    @property
+    def batches(self) -> int:
+        return math.ceil(len(self.packs) / self.packs_per_batch)
+
+
+class Batches:
+    """Packs a split once, then shuffles the packs and draws new noise in every epoch.
+
+    A batch holds `batch_size` dialogues on average, in a number of packs that `devices` divides.
+    """
+
+    def __init__(
+        self,
+        model: Htsi,
+        examples: Sequence[Example],
+        *,
+        batch_size: int,
+        devices: int,
+        noise: Noise,
+        value_words_per_turn: float | None,
+    ) -> None:
+        self._model = model
+        self._examples = examples
+        self._augmenter = Augmenter(noise, model.vocabulary, examples)
+        self._value_words_per_turn = value_words_per_turn
+        self._lane_steps = max([_MIN_LANE_STEPS, *(len(value) + 1 for value in model.vocabulary.spellings)])
+        sizes = {index: Size.of(self._turns(example)) for index, example in enumerate(examples) if example.turns}
+        batch_turns = batch_size * np.mean([size.turns for size in sizes.values()])
+        self._buckets = [
+            _Bucket(capacity, pack_dialogues(members, capacity), devices * max(1, round(batch_turns / capacity.turns / devices)))
+            for capacity, members in _bucket_by_size(sizes)
+        ]
+        self.steps_per_epoch = sum(bucket.batches for bucket in self._buckets)
+
+    def epochs(self, seed: int) -> grain.MapDataset[Batch]:
+        """Endless; each `steps_per_epoch` batches hold every dialogue once."""
+        shuffled = [grain.MapDataset.source(bucket.packs).shuffle(seed) for bucket in self._buckets]
+        places = [(kind, batch) for kind, bucket in enumerate(self._buckets) for batch in range(bucket.batches)]
+
+        def assemble(step: int, place: tuple[int, int]) -> Batch:
+            bucket, packs = self._buckets[place[0]], shuffled[place[0]]
+            # Grain shuffles anew in each multiple of a dataset's length.
+            epoch_start = step // self.steps_per_epoch * len(packs)
+            chosen = range(len(packs))[place[1] * bucket.packs_per_batch :][: bucket.packs_per_batch]
+            members = [packs[epoch_start + index] or [] for index in chosen]
+            members += [[]] * (bucket.packs_per_batch - len(members))
+            return self._batch(members, bucket.capacity, np.random.default_rng([seed, step]))
+
+        return grain.MapDataset.source(places).shuffle(seed).repeat().map_with_index(assemble)
+
+    def _turns(self, example: Example) -> list[list[str]]:
+        return example.turns if self._model.settings.hierarchical else with_history(example.turns)
+
+    def _batch(self, packs: Sequence[Sequence[int]], capacity: Size, rng: np.random.Generator) -> Batch:
+        vocabulary, slots = self._model.vocabulary, len(self._model.schema.slots)
+        scalar_rng = random.Random(int(rng.integers(2**63)))
+        texts, gates, lanes = [], [], []
+        for members in packs:
+            examples = self._augmented([self._examples[index] for index in members], capacity, scalar_rng)
+            copy_only: list[dict[str, int]] = [{} for _ in examples]
+            texts.append(encode_pack(vocabulary, list(map(self._turns, examples)), copy_only, capacity))
+            self._augmenter.blur_words(np.asarray(texts[-1].words), rng)
+            pack_gates, values = gold_of_pack(vocabulary, examples, copy_only, capacity.turns, slots)
+            # Where lanes are rationed, new values go first and a random share of the repeated ones follows.
+            values.sort(key=lambda value: (not value.new, scalar_rng.random()))
+            gates.append(pack_gates)
+            lanes.append(fill_lanes(values, self._lane_steps))
+        if self._value_words_per_turn is None:
+            count = max(8, 1 << (max(map(len, lanes)) - 1).bit_length())
+        else:
+            count = math.ceil(self._value_words_per_turn * capacity.turns / self._lane_steps)
+        values_by_pack = [lane_arrays(pack_lanes, self._lane_steps, count) for pack_lanes in lanes]
+        return stack(texts), Gold(stack(gates), stack(values_by_pack))
+
+    def _augmented(self, examples: list[Example], capacity: Size, rng: random.Random) -> list[Example]:
+        """A dialogue stays as it is if its new values would overflow the pack."""
+        for place, example in enumerate(examples):
+            candidate = [*examples[:place], self._augmenter.swap_values(example, rng), *examples[place + 1 :]]
+            if Size.of([words for member in candidate for words in self._turns(member)]).fits(capacity):
+                examples = candidate
+        return examples
+
+
+def _bucket_by_size(sizes: dict[int, Size]) -> list[tuple[Size, dict[int, Size]]]:
+    """One or two capacities, and the dialogues that go in each."""
+    table = np.array(list(sizes.values()))
+    words_per_turn = table[:, 1].sum() / table[:, 0].sum()
+
+    def capacity_for(turns: float, words: float, longest_turn: float) -> Size:
+        turns = max(_MIN_PACK_TURNS, _round_up(turns, 4))
+        return Size(turns, _round_up(max(words, 1.1 * words_per_turn * turns), 32), _round_up(longest_turn, 16))
+
+    usual, largest = capacity_for(*np.quantile(table, _USUAL_QUANTILE, axis=0)), capacity_for(*table.max(0))
+    # A second shape takes seconds to compile, which a little padding does not repay.
+    if math.prod(largest) <= 1.5 * math.prod(usual):
+        return [(largest, sizes)]
+    return [
+        (usual, {index: size for index, size in sizes.items() if size.fits(usual)}),
+        (largest, {index: size for index, size in sizes.items() if not size.fits(usual)}),
+    ]
+
+
+def _round_up(number: float, multiple: int) -> int:
+    return math.ceil(number / multiple) * multiple

@@ -1,0 +1,45 @@
+"""From a config and labelled dialogues to a new model and what trains it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import jax
+from jaxtyping import Array, Float, PRNGKeyArray
+from ml_collections import ConfigDict
+
+from dst_jax.dialogue import Dialogue, Schema
+from dst_jax.models.contract import Lesson, Params
+from dst_jax.models.htsi.augment import Noise
+from dst_jax.models.htsi.batches import Batch, Batches
+from dst_jax.models.htsi.examples import make_example
+from dst_jax.models.htsi.model import Htsi
+from dst_jax.models.htsi.network import Objective
+from dst_jax.models.htsi.settings import Settings
+from dst_jax.models.htsi.vocabulary import build_vocabulary
+
+
+def prepare(config: ConfigDict, train: Sequence[Dialogue], dev: Sequence[Dialogue], devices: int) -> Lesson:
+    settings, schema = Settings(**config.model), Schema.infer(train)
+    examples = [make_example(dialogue, schema) for dialogue in train]
+    model = Htsi(settings, build_vocabulary(train, examples, schema, **config.vocabulary), schema)
+    batches = partial(Batches, model, batch_size=config.batch_size, devices=devices)
+    training = batches(examples, noise=Noise(**config.augment), value_words_per_turn=config.value_words_per_turn)
+
+    def loss(objective: Objective, params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Float[Array, ""], Array]:
+        text, gold = batch
+        pack_loss = partial(model.network(params).loss, objective=objective)
+        losses = jax.vmap(pack_loss)(text, gold, jax.random.split(key, len(gold.gates)))
+        return losses.sum(), text.in_turn[..., 0].sum()
+
+    def dev_batches(count: int) -> list[Batch]:
+        plain = batches([make_example(d, schema) for d in dev[:count]], noise=Noise(), value_words_per_turn=None)
+        return list(plain.epochs(seed=0)[: plain.steps_per_epoch])
+
+    return Lesson(
+        model=model,
+        batches=training.epochs(config.seed),
+        steps_per_epoch=training.steps_per_epoch,
+        loss=partial(loss, Objective(**config.loss)),
+        dev_loss=partial(loss, Objective(gate_weight=config.loss.gate_weight)),
+        dev_batches=dev_batches,
+    )

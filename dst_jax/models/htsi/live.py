@@ -1,0 +1,141 @@
+"""A live conversation: each turn encodes only its own words, against the cached past."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
+
+from dst_jax.dialogue import Schema
+from dst_jax.models.contract import Belief, Params
+from dst_jax.models.htsi.examples import (
+    MAX_DIALOGUE_WORDS,
+    MAX_TURN_WORDS,
+    MAX_TURNS,
+    check_dialogue_size,
+    turn_words,
+    with_history,
+)
+from dst_jax.models.htsi.interactions import cache_shapes
+from dst_jax.models.htsi.layout import Text
+from dst_jax.models.htsi.network import Decision, Network, Reading
+from dst_jax.models.htsi.packing import Size, encode_pack, text_arrays
+from dst_jax.models.htsi.settings import Settings
+from dst_jax.models.htsi.transcript import Transcript
+from dst_jax.models.htsi.vocabulary import COLUMN, Vocabulary
+from dst_jax.nn.cache import Buffers, Cache
+
+_LANES = 8
+
+
+class _Capacity(NamedTuple):
+    turns: int
+    words: int
+
+
+# Each size is one compilation. A turn takes the first that it fits.
+_TURN_LENGTHS = (64, 256, MAX_TURN_WORDS)
+_CAPACITIES = (_Capacity(32, 1536), _Capacity(MAX_TURNS, MAX_DIALOGUE_WORDS))
+
+
+class _Place(NamedTuple):
+    """Where a turn goes in the cache."""
+
+    turn: int
+    word_start: int
+    word_end: int
+
+
+class LiveSteps:
+    """The compiled functions that all conversations of a model share."""
+
+    def __init__(self, network: Callable[[Params], Network], settings: Settings, slots: int) -> None:
+        self._network, self.settings, self._slots = network, settings, slots
+        self.read = jax.jit(self._read)
+        self.advance = jax.jit(self._advance, static_argnums=0, donate_argnums=2)
+
+    def buffers(self, capacity: _Capacity, smaller: Buffers) -> Buffers:
+        """A cache that starts with the contents of a smaller one. NumPy builds it, so that nothing compiles."""
+        shapes = cache_shapes(self.settings, self._slots, capacity.turns)
+        shapes["words"] = capacity.words + MAX_TURN_WORDS, self.settings.width  # With room for a turn's padding.
+        arrays = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        for name, old in smaller.items():
+            arrays[name][..., : old.shape[-2], :] = np.asarray(old)
+        return jax.device_put(arrays)
+
+    def warm(self, params: Params) -> None:
+        texts = [text_arrays([], [], Size(1, length, length)) for length in _TURN_LENGTHS]
+        reading = self.read(params, texts[0])
+
+        def advance(capacity: _Capacity) -> object:
+            columns, place = np.zeros(capacity.words, np.int32), np.zeros(len(_Place._fields), np.int32)
+            return self.advance(capacity, params, self.buffers(capacity, {}), reading, columns, place)
+
+        with ThreadPoolExecutor() as pool:
+            jobs = [pool.submit(advance, capacity) for capacity in _CAPACITIES]
+            jobs += [pool.submit(self.read, params, text) for text in texts[1:]]
+            jax.block_until_ready([job.result() for job in jobs])
+
+    def _read(self, params: Params, text: Text) -> Reading:
+        words, slots = self._network(params).read(text)
+        # One length out, so that `advance` compiles once for all lengths in.
+        return Reading(jnp.pad(words, ((0, MAX_TURN_WORDS - len(words)), (0, 0))), slots)
+
+    def _advance(
+        self,
+        capacity: _Capacity,
+        params: Params,
+        buffers: Buffers,
+        reading: Reading,
+        columns: Int[Array, " N"],
+        place: Int[Array, " 3"],
+    ) -> tuple[Decision, Buffers]:
+        turn, word_start, word_end = place
+        cache = Cache(buffers, turn)
+        words = cache.extend("words", reading.words, word_start)[: capacity.words]
+        network = self._network(params)
+        sources = network.sources(words, columns, jnp.arange(capacity.words)[None] < word_end)
+        return network.track_next(reading.slots, sources, cache, capacity.turns, _LANES), cache.buffers
+
+
+class LiveSession:
+    def __init__(self, steps: LiveSteps, params: Params, vocabulary: Vocabulary, schema: Schema) -> None:
+        self._steps, self._params, self._vocabulary, self._schema = steps, params, vocabulary, schema
+        self._transcript = Transcript(vocabulary, schema)
+        self._capacity = _Capacity(0, 0)
+        self._buffers: Buffers = {}
+        self._columns = np.zeros(0, np.int32)
+        self._turns = self._word_count = 0
+        self._history: list[str] = []  # Only Φ keeps one.
+
+    def update(self, system: str, user: str) -> Belief:
+        words, start = turn_words(system, user), self._word_count
+        check_dialogue_size(self._turns + 1, start + len(words))
+        if not self._steps.settings.hierarchical:
+            words, start = with_history([self._history, words])[-1], 0
+            self._history = words
+        place = _Place(self._turns, start, start + len(words))
+        self._make_room(place)
+
+        length = next(length for length in _TURN_LENGTHS if length >= len(words))
+        text = encode_pack(self._vocabulary, [[words]], [self._transcript.copy_only], Size(1, length, length))
+        self._columns[start : place.word_end] = text.words[: len(words), COLUMN]
+        reading = self._steps.read(self._params, text)
+        decision, self._buffers = self._steps.advance(
+            self._capacity, self._params, self._buffers, reading, self._columns, np.array(place, np.int32)
+        )
+        self._turns, self._word_count = self._turns + 1, place.word_end
+
+        gates, columns, confidence = (np.asarray(array)[0] for array in decision)
+        state = self._transcript.state_after(system, user, gates, columns)
+        return Belief(state, dict(zip(self._schema.slots, confidence.tolist(), strict=True)))
+
+    def _make_room(self, place: _Place) -> None:
+        capacity = next(size for size in _CAPACITIES if place.turn < size.turns and place.word_end <= size.words)
+        if capacity != self._capacity:
+            self._buffers = self._steps.buffers(capacity, self._buffers)
+            self._columns = np.pad(self._columns, (0, capacity.words - len(self._columns)))
+            self._capacity = capacity

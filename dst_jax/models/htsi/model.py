@@ -1,0 +1,100 @@
+"""A DST-HTSI model that tracks: many dialogues in packs, or one conversation turn by turn."""
+
+import dataclasses
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+from flax import nnx
+
+from dst_jax.dialogue import Dialogue, Schema, State
+from dst_jax.models.contract import Params
+from dst_jax.models.htsi.examples import dialogue_words, with_history
+from dst_jax.models.htsi.layout import Text
+from dst_jax.models.htsi.live import LiveSession, LiveSteps
+from dst_jax.models.htsi.network import Decision, Network
+from dst_jax.models.htsi.packing import Size, encode_pack, pack_dialogues, stack
+from dst_jax.models.htsi.settings import Settings
+from dst_jax.models.htsi.transcript import Transcript
+from dst_jax.models.htsi.vocabulary import Vocabulary
+
+# The one shape of batch tracking. The rare dialogue that exceeds it is tracked turn by turn.
+_PACK = Size(turns=24, words=896, longest_turn=96)
+_LANES = 32
+
+
+class Htsi:
+    """Holds no weights, so one set of compiled functions serves every checkpoint of a run."""
+
+    architecture = "htsi"
+
+    def __init__(self, settings: Settings, vocabulary: Vocabulary, schema: Schema) -> None:
+        self.settings, self.vocabulary, self.schema = settings, vocabulary, schema
+        self._graph, state = nnx.split(nnx.eval_shape(lambda: Network(settings, vocabulary, schema, nnx.Rngs(0))))
+        self._structure = jax.tree.structure(state)
+        self.param_shapes = _named(state)
+        self._live = LiveSteps(self.network, settings, len(schema.slots))
+        self._track_packs = jax.jit(jax.vmap(self._track_pack, in_axes=(None, 0)))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"settings": dataclasses.asdict(self.settings), "vocabulary": dataclasses.asdict(self.vocabulary)}
+
+    def initial_params(self, seed: int) -> Params:
+        return _named(nnx.state(Network(self.settings, self.vocabulary, self.schema, nnx.Rngs(seed))))
+
+    def network(self, params: Params) -> Network:
+        return nnx.merge(self._graph, self._structure.unflatten(params[name] for name in self.param_shapes))
+
+    def warm(self, params: Params) -> None:
+        self._live.warm(params)
+
+    def start(self, params: Params) -> LiveSession:
+        return LiveSession(self._live, params, self.vocabulary, self.schema)
+
+    def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]:
+        words = [dialogue_words(dialogue) for dialogue in dialogues]
+        if not self.settings.hierarchical:
+            words = [with_history(turns) for turns in words]
+        sizes = {index: size for index, size in enumerate(map(Size.of, words)) if size.fits(_PACK)}
+        packs = pack_dialogues(sizes, _PACK)
+        per_call = 1 if jax.default_backend() == "cpu" else 64
+
+        def track_group(start: int) -> dict[int, list[State]]:
+            group = packs[start : start + per_call]
+            transcripts = {index: Transcript(self.vocabulary, self.schema) for pack in group for index in pack}
+            texts = [
+                encode_pack(self.vocabulary, [words[i] for i in pack], [transcripts[i].copy_only for i in pack], _PACK)
+                for pack in group + [[]] * (per_call - len(group))
+            ]
+            gates, columns, _ = jax.device_get(self._track_packs(params, stack(texts)))
+            states: dict[int, list[State]] = {}
+            for pack, pack_gates, pack_columns in zip(group, gates, columns, strict=False):
+                rows = zip(pack_gates, pack_columns, strict=True)
+                for index in pack:
+                    states[index] = [
+                        transcripts[index].state_after(turn.system, turn.user, *next(rows))
+                        for turn in dialogues[index].turns
+                    ]
+            return states
+
+        # While one thread waits for the device, the others prepare and read back their packs.
+        with ThreadPoolExecutor(3) as pool:
+            groups = pool.map(track_group, range(0, len(packs), per_call))
+            tracked = {index: states for group in groups for index, states in group.items()}
+        for index in set(range(len(dialogues))) - set(tracked):
+            session = self.start(params)
+            tracked[index] = [session.update(turn.system, turn.user).state for turn in dialogues[index].turns]
+        return [tracked[index] for index in range(len(dialogues))]
+
+    def _track_pack(self, params: Params, text: Text) -> Decision:
+        return self.network(params).track(text, _LANES)
+
+
+def restore(record: dict[str, Any], schema: Schema) -> Htsi:
+    """The inverse of `Htsi.to_json`."""
+    return Htsi(Settings(**record["settings"]), Vocabulary(**record["vocabulary"]), schema)
+
+
+def _named(state: nnx.State) -> dict[str, Any]:
+    return {"/".join(map(str, path)): variable.get_value() for path, variable in nnx.to_flat_state(state)}

@@ -1,0 +1,131 @@
+"""DST-HTSI whole: Figure 1 of the paper, over one pack of dialogues or one live turn."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from dst_jax.dialogue import Schema
+from dst_jax.models.htsi.encoder import SentenceEncoder
+from dst_jax.models.htsi.generator import Lanes, Sources, ValueGenerator
+from dst_jax.models.htsi.interactions import (
+    GlobalInteraction,
+    LocalInteraction,
+    TemporalInteraction,
+    mean_over_turns,
+)
+from dst_jax.models.htsi.layout import Text, TurnLayout, WordLayout
+from dst_jax.models.htsi.settings import Settings
+from dst_jax.models.htsi.vocabulary import COLUMN, Vocabulary
+from dst_jax.nn.cache import Cache
+from dst_jax.nn.dropout import NO_DROPOUT, Dropout
+
+
+class Gate(IntEnum):
+    NONE = 0
+    DONTCARE = 1
+    PTR = 2
+
+
+class Gold(NamedTuple):
+    gates: Int[Array, "T J"]
+    values: Lanes
+
+
+class Objective(NamedTuple):
+    """A config's `loss` section. The defaults measure a model and do not train one."""
+
+    dropout: float = 0.0
+    teacher_forcing: float = 1.0
+    label_smoothing: float = 0.0
+    gate_weight: float = 1.0
+
+
+class Reading(NamedTuple):
+    """All that depends on one turn alone."""
+
+    words: Float[Array, "N D"]
+    slots: Float[Array, "T J D"]
+
+
+class Decision(NamedTuple):
+    gates: Int[Array, "T J"]
+    columns: Int[Array, "T J S"]
+    confidence: Float[Array, "T J"]
+
+
+class Network(nnx.Module):
+    def __init__(self, settings: Settings, vocabulary: Vocabulary, schema: Schema, rngs: nnx.Rngs) -> None:
+        self.settings = settings
+        self.generable = vocabulary.generable
+        self.value_steps = max([16, *map(len, vocabulary.spellings)]) + 1
+        self.encoder = SentenceEncoder(settings, vocabulary, schema, rngs)
+        self.local_interaction = LocalInteraction(settings, rngs)
+        if settings.global_interaction:
+            self.global_interaction = GlobalInteraction(settings, rngs)
+        if settings.temporal_interaction:
+            self.temporal_interaction = TemporalInteraction(settings, rngs)
+        self.gate = nnx.Linear(settings.width, len(Gate), rngs=rngs)
+        self.generator = ValueGenerator(settings, rngs)
+
+    def loss(self, text: Text, gold: Gold, key: PRNGKeyArray, objective: Objective) -> Float[Array, ""]:
+        """Eq. 14, summed over the pack."""
+        dropout_key, forcing_key = jax.random.split(key)
+        contexts, sources = self._understand(text, Dropout(objective.dropout, dropout_key))
+        smoothing = objective.label_smoothing
+        value_losses = self.generator.losses(
+            contexts, sources, gold.values, forcing_key, teacher_forcing=objective.teacher_forcing, label_smoothing=smoothing
+        )
+        gates = optax.smooth_labels(jax.nn.one_hot(gold.gates, len(Gate)), smoothing)
+        gate_losses = optax.softmax_cross_entropy(self.gate(contexts), gates)
+        return value_losses.sum() + objective.gate_weight * gate_losses.sum(where=text.in_turn[:, :1])
+
+    def track(self, text: Text, lanes: int) -> Decision:
+        """The state after every turn of a pack."""
+        return self._decide(*self._understand(text, NO_DROPOUT), text.in_turn[:, :1], lanes)
+
+    def read(self, text: Text, dropout: Dropout = NO_DROPOUT) -> Reading:
+        layout = WordLayout(text)
+        words = self.encoder.words(text.words, layout, dropout)
+        return Reading(words, self.local_interaction(self.encoder.slots(), words, layout, dropout))
+
+    def track_next(
+        self, slots: Float[Array, "1 J D"], sources: Sources, cache: Cache, turn_capacity: int, lanes: int
+    ) -> Decision:
+        """The state after one more turn of a conversation."""
+        place = cache.position[None]
+        contexts = self._relate(slots, TurnLayout.of(place, place, turn_capacity), cache, NO_DROPOUT)
+        return self._decide(contexts, sources, jnp.array(True), lanes)
+
+    def sources(self, words: Float[Array, "N D"], columns: Int[Array, " N"], visible: Bool[Array, "T N"]) -> Sources:
+        return Sources(self.encoder.embedding.embedding[: self.generable], words, columns, visible)
+
+    def _understand(self, text: Text, dropout: Dropout) -> tuple[Float[Array, "T J D"], Sources]:
+        reading, layout, count = self.read(text, dropout), WordLayout(text), len(text.in_turn)
+        turns = TurnLayout.of(jnp.arange(count), text.earlier_turns, count)
+        # Each of Φ's turns already holds its history.
+        copyable = turns.visible if self.settings.hierarchical else turns.distance == 0
+        visible = copyable[:, layout.turn] & layout.real
+        sources = self.sources(reading.words, text.words[:, COLUMN], visible)
+        return self._relate(reading.slots, turns, None, dropout), sources
+
+    def _relate(
+        self, x: Float[Array, "T J D"], turns: TurnLayout, cache: Cache | None, dropout: Dropout
+    ) -> Float[Array, "T J D"]:
+        if self.settings.global_interaction:
+            x = self.global_interaction(x, turns, cache, dropout)
+        if self.settings.temporal_interaction:
+            return self.temporal_interaction(x, self.encoder.slots(), turns, cache, dropout)
+        return mean_over_turns(x, turns, cache) if self.settings.hierarchical else x
+
+    def _decide(self, contexts: Float[Array, "T J D"], sources: Sources, real: Array, lanes: int) -> Decision:
+        gate_probabilities = jax.nn.softmax(self.gate(contexts))
+        gates = gate_probabilities.argmax(-1)
+        columns, probabilities = self.generator.decode(
+            contexts, (gates == Gate.PTR) & real, sources, lanes=lanes, steps=self.value_steps
+        )
+        return Decision(gates, columns, jnp.minimum(gate_probabilities.max(-1) * probabilities, 1))

@@ -1,0 +1,55 @@
+"""Arrays to states, for one dialogue: values come out as they were written."""
+
+import numpy as np
+from jaxtyping import Int
+
+from dst_jax.dialogue import DONTCARE, Schema, State
+from dst_jax.models.htsi.examples import Value
+from dst_jax.models.htsi.network import Gate
+from dst_jax.models.htsi.vocabulary import Vocabulary
+from dst_jax.models.htsi.words import END_ID, WORD, plain
+
+
+class Transcript:
+    def __init__(self, vocabulary: Vocabulary, schema: Schema) -> None:
+        self.copy_only: dict[str, int] = {}  # Filled by `Vocabulary.encode`.
+        self._vocabulary = vocabulary
+        self._slots = schema.slots
+        self._utterances: list[str] = []
+        self._spellings: dict[tuple[int, ...], str] = {}
+
+    def state_after(
+        self, system: str, user: str, gates: Int[np.ndarray, " J"], columns: Int[np.ndarray, "J S"]
+    ) -> State:
+        """Call it for each turn in order."""
+        self._utterances += system, user
+        state = {}
+        for place, gate in enumerate(gates.tolist()):
+            if gate == Gate.PTR:
+                row = [*columns[place].tolist(), END_ID]
+                state[self._slots[place]] = self._spell(tuple(row[: row.index(END_ID)]))
+            elif gate == Gate.DONTCARE:
+                state[self._slots[place]] = DONTCARE
+        return state
+
+    def _spell(self, columns: tuple[int, ...]) -> str:
+        """A value's first spelling holds for the whole dialogue."""
+        if columns not in self._spellings:
+            known, generable, copied = self._vocabulary.words, self._vocabulary.generable, list(self.copy_only)
+            value = tuple(known[column] if column < generable else copied[column - generable] for column in columns)
+            self._spellings[columns] = self._vocabulary.spellings.get(value) or self._spell_new(value)
+        return self._spellings[columns]
+
+    def _spell_new(self, value: Value) -> str:
+        text = self._find(value) or " ".join(self._find((word,)) or word for word in value)
+        return text.lower() if self._vocabulary.lower_case_values else text
+
+    def _find(self, value: Value) -> str | None:
+        """The latest stretch of text that consists of these words."""
+        for utterance in reversed(self._utterances):
+            matches = list(WORD.finditer(utterance))
+            forms = tuple(plain(match[0]) for match in matches)
+            for start, form in enumerate(forms):
+                if form == value[0] and forms[start : start + len(value)] == value:
+                    return utterance[matches[start].start() : matches[start + len(value) - 1].end()]
+        return None

@@ -1,0 +1,97 @@
+"""The words and values that a model knows, and words as arrays."""
+
+import functools
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int
+
+from dst_jax.dialogue import DONTCARE, Dialogue, Schema, acceptable, domain_and_type
+from dst_jax.models.htsi.examples import Example, Value, value_words
+from dst_jax.models.htsi.words import MARKERS, UNKNOWN_ID, plain, plain_words, shape
+
+# The features of an encoded word. COLUMN is its place in the decoder's output distribution.
+FEATURES = ID, SHAPE, PREFIX, COLUMN = range(4)
+_PREFIX_LETTERS = 4
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    words: Sequence[str]  # Plain forms: the markers, then those that the decoder can generate, then the rest.
+    generable: int
+    values: Sequence[str]  # The training labels, each in its commonest spelling.
+    lower_case_values: bool
+
+    @functools.cached_property
+    def ids(self) -> dict[str, int]:
+        return {word: index for index, word in enumerate(self.words)}
+
+    @functools.cached_property
+    def spellings(self) -> dict[Value, str]:
+        return {plain_words(value): value for value in self.values}
+
+    def encode(self, words: Iterable[str], copy_only: dict[str, int]) -> Int[np.ndarray, "N 4"]:
+        """`copy_only` belongs to the dialogue. It gains a column for each word that the decoder cannot generate."""
+        ids, generable = self.ids, self.generable
+        features: list[int] = []
+        for word in words:
+            form, word_shape, prefix = _spelling(word)
+            column = word_id = ids.get(form, UNKNOWN_ID)
+            if not UNKNOWN_ID < word_id < generable:
+                column = copy_only.setdefault(form, generable + len(copy_only))
+            features += word_id, word_shape, prefix, column
+        return np.array(features, np.int32).reshape(-1, len(FEATURES))
+
+    def column(self, form: str, copy_only: dict[str, int]) -> int:
+        """Where the decoder finds a plain word, or UNKNOWN_ID if it can neither generate nor copy it."""
+        word_id = self.ids.get(form, UNKNOWN_ID)
+        return word_id if UNKNOWN_ID < word_id < self.generable else copy_only.get(form, UNKNOWN_ID)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _spelling(word: str) -> tuple[str, int, int]:
+    form = plain(word)
+    return form, int(shape(word)), zlib.crc32(form[:_PREFIX_LETTERS].encode(errors="surrogatepass")) >> 1
+
+
+def build_vocabulary(
+    dialogues: Sequence[Dialogue],
+    examples: Sequence[Example],
+    schema: Schema,
+    *,
+    min_dialogues: int,
+    generate_any_word: bool,
+    follow_label_case: bool,
+) -> Vocabulary:
+    """Keeps the words found in `min_dialogues` or more, and any that a slot's name or an unsaid value needs."""
+    in_text: Counter[str] = Counter()
+    in_values: Counter[str] = Counter()
+    unsaid: set[str] = set()
+    for example in examples:
+        said = set(map(plain, set().union(*example.turns)))
+        labelled = {word for state in example.states for value in state.values() for word in value}
+        in_text.update(said)
+        in_values.update(labelled)
+        unsaid |= labelled - said
+    generable = unsaid | {word for word, count in in_values.items() if count >= min_dialogues}
+    known = {word for word, count in in_text.items() if count >= min_dialogues}
+    known |= {word for slot in schema.slots for part in domain_and_type(slot) for word in plain_words(part)}
+    words = [*MARKERS, *sorted(generable), *sorted(known - generable - set(MARKERS))]
+
+    labels = Counter(
+        acceptable(value)[0]
+        for dialogue in dialogues
+        for turn in dialogue.turns
+        for value in (turn.state or {}).values()
+    )
+    del labels[DONTCARE]
+    commonest = {value_words(label): label for label, _ in reversed(labels.most_common())}
+    return Vocabulary(
+        words=words,
+        generable=len(words) if generate_any_word else len(MARKERS) + len(generable),
+        values=sorted(commonest.values()),
+        lower_case_values=follow_label_case and all(label == label.lower() for label in labels),
+    )

@@ -1,0 +1,46 @@
+"""Text to words, in any script, and what the model sees of a word's spelling."""
+
+import functools
+import unicodedata
+from enum import IntEnum
+
+import regex
+
+# Scripts in which spaces do not mark where a value ends: each character is a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTERS = rf"[\w--[{_UNSPACED}]]+"
+WORD = regex.compile(rf"\d+(?:[:.]\d+)*|{_LETTERS}(?:['’]{_LETTERS})*|\S\p{{M}}*", regex.VERSION1)
+_SHORT_TIME = regex.compile(r"\d:\d\d")
+
+# No word starts with a space, so nobody can type a marker.
+MARKERS = UNKNOWN, START, SEPARATOR, END = " unk", " sos", " sep", " eos"
+UNKNOWN_ID, START_ID, SEPARATOR_ID, END_ID = range(len(MARKERS))
+
+
+class Shape(IntEnum):
+    LOWER = 0
+    CAPITALISED = 1
+    NUMBER = 2
+    TIME = 3
+    SYMBOL = 4
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def plain(word: str) -> str:
+    """The form under which spellings count as one word: `John's` is `johns`, and `9:15` is `09:15`."""
+    folded = unicodedata.normalize("NFKC", word).casefold()
+    if _SHORT_TIME.fullmatch(folded):
+        return "0" + folded
+    return folded.replace("'", "").replace("’", "") or "'"
+
+
+def plain_words(text: str) -> tuple[str, ...]:
+    return tuple(map(plain, WORD.findall(text)))
+
+
+def shape(word: str) -> Shape:
+    if word[0].isdigit():
+        return Shape.TIME if ":" in word else Shape.NUMBER
+    if not word[0].isalpha():
+        return Shape.SYMBOL
+    return Shape.CAPITALISED if word[0].isupper() else Shape.LOWER

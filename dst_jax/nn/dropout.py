@@ -1,0 +1,26 @@
+"""Dropout that is keyed from outside, so that modules hold no random state."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+
+class Dropout:
+    """Draws a fresh mask at each call within one trace. With no key it is the identity."""
+
+    def __init__(self, rate: float = 0.0, key: PRNGKeyArray | None = None) -> None:
+        self._rate = rate
+        self._counter = jax.random.bits(key) if key is not None and rate else None
+
+    def __call__(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+        if self._counter is None:
+            return x
+        # A hashed counter fuses into its neighbours; on a CPU, jax.random's masks cost more than the layer.
+        bits = self._counter + jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
+        self._counter = self._counter + jnp.uint32(x.size % 2**32)
+        bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
+        bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
+        return jnp.where(bits >= jnp.uint32(self._rate * 2**32), x / (1 - self._rate), 0)
+
+
+NO_DROPOUT = Dropout()

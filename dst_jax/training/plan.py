@@ -1,0 +1,82 @@
+"""How far a run has come, and what follows from that: its learning rate, its checks on dev and its end."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import optax
+from ml_collections import ConfigDict
+
+# Of a time budget, the most that checks on dev may take.
+_CHECK_SHARE = 0.1
+# The schedule spans the budget, whether that is counted in steps or in seconds.
+_TICKS = 1000
+
+
+@dataclass
+class Progress:
+    """All of a run's state but its arrays. Checkpoints hold it as JSON."""
+
+    step: int = 0
+    examples: int = 0
+    seconds: float = 0.0
+    check_seconds: float = 0.0
+    checks: int = 0
+    check_size: int | None = None  # Fixed at the first check, so that all scores compare.
+    best_score: float | None = None
+    checks_since_best: int = 0
+    halvings: int = 0
+    finished: bool = False
+
+    def record_check(self, score: float) -> bool:
+        """Whether the score is the best so far. A tie goes to the later model."""
+        if self.best_score is None or score >= self.best_score:
+            self.best_score, self.checks_since_best = score, 0
+            return True
+        self.checks_since_best += 1
+        self.halvings += 1
+        return False
+
+
+class Plan:
+    def __init__(self, config: ConfigDict, steps_per_epoch: int) -> None:
+        self._config, self._steps_per_epoch = config, steps_per_epoch
+        self._steps = config.max_steps or config.max_epochs * steps_per_epoch
+        minutes = config.max_minutes or (None if config.max_steps else config.default_minutes)
+        self._seconds = 60 * minutes if minutes else math.inf
+        rates = config.optimizer
+        schedule = optax.linear_schedule(rates.learning_rate, rates.final_learning_rate, _TICKS)
+        self._decayed_rates = np.asarray(schedule(np.arange(_TICKS + 1)))
+
+    def fraction_done(self, progress: Progress) -> float:
+        return min(1.0, max(progress.step / self._steps, progress.seconds / self._seconds))
+
+    def learning_rate(self, progress: Progress) -> float:
+        rates = self._config.optimizer
+        if rates.decay == "plateau":
+            rate = max(rates.learning_rate * 0.5**progress.halvings, rates.final_learning_rate)
+        else:
+            rate = float(self._decayed_rates[int(self.fraction_done(progress) * _TICKS)])
+        return rate * min(1.0, (progress.step + 1) / max(rates.warmup_steps, 1))
+
+    def checks_due(self, progress: Progress) -> int:
+        """How many checks the run should have had by now, the last one apart."""
+        if self._config.dev.checks is None:
+            return progress.step // self._steps_per_epoch
+        return int(self.fraction_done(progress) * self._config.dev.checks)
+
+    def can_afford_check(self, progress: Progress) -> bool:
+        """Leaves time for one more at the end."""
+        done = max(progress.checks, 1)
+        return progress.check_seconds * (done + 2) / done <= _CHECK_SHARE * self._seconds
+
+    def check_size(self, progress: Progress) -> int | None:
+        """How many examples a check can afford, or None for all. A check runs at twice training's speed or more."""
+        if math.isinf(self._seconds):
+            return None
+        checks = self._config.dev.checks or 1 / self.fraction_done(progress)
+        return int(_CHECK_SHARE * self._seconds / checks * 1.5 * progress.examples / progress.seconds)
+
+    def out_of_patience(self, progress: Progress) -> bool:
+        patience = self._config.dev.patience
+        return patience is not None and progress.checks_since_best >= patience
