@@ -15,16 +15,16 @@ def get_config(corpus: str | None = None) -> ConfigDict:
     config.max_steps = placeholder(int)
     config.default_minutes = 2.0
     config.max_epochs = 200
-    config.batch_size = 8
+    config.batch_size = 5
     config.value_words_per_turn = 8.0
     config.checkpoint_every = 1000
     config.eval_dialogues = placeholder(int)
     config.export_dtype = "float32"
 
     config.model = {
-        "width": 128,
-        "heads": 4,
-        "feed_forward_width": 256,
+        "width": 96,
+        "heads": 3,
+        "feed_forward_width": 192,
         "encoder_layers": 2,
         "global_layers": 1,
         "temporal_layers": 1,
@@ -36,21 +36,21 @@ def get_config(corpus: str | None = None) -> ConfigDict:
         "prefix_buckets": 2048,
         "context_residual": True,
         "selective_read": True,
-        "copy_scale": 0.3,
+        "copy_scale": 0.1,
     }
     config.vocabulary = {"min_dialogues": 3, "generate_any_word": False, "follow_label_case": True}
-    config.augment = {"swap_value": 0.3, "invent_value": 0.4, "hide_word": 0.03, "lower_case": 0.2}
+    config.augment = {"swap_value": 0.3, "invent_value": 0.4, "swap_closed": 0.0, "hide_word": 0.08, "lower_case": 0.2}
     config.loss = {"dropout": 0.1, "teacher_forcing": 1.0, "label_smoothing": 0.0, "gate_weight": 1.0}
     config.optimizer = {
-        "name": "adam",
+        "name": "muon",
         "ns": 5,
-        "muon_scale": 3.0,
-        "learning_rate": 2e-3,
+        "muon_scale": 1.5,
+        "learning_rate": 4e-3,
         "final_learning_rate": 0.0,
         "decay": "linear",
         "warmup_steps": 100,
         "b2": 0.98,
-        "weight_decay": 0.05,
+        "weight_decay": 0.2,
         "clip_norm": 1.0,
     }
     config.dev = {"metric": "joint_goal_accuracy", "checks": 5, "patience": placeholder(int)}

@@ -51,7 +51,7 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
 
 def flatten(config: ConfigDict) -> dict[str, Any]:
     """Each setting under its dotted key."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, ConfigDict):
             settings |= {f"{key}.{inner}": setting for inner, setting in flatten(value).items()}
@@ -66,7 +66,9 @@ def check_config(config: ConfigDict) -> None:
             raise unknown_name(key, str(value), _CHOICES[key])
         if isinstance(value, int | float):
             if not 0 <= value < 2**32 or (key in _POSITIVE and value == 0):
-                raise InputError(f"{key} is {value}; it must be {'above 0' if key in _POSITIVE else '0 or more'} and below 2^32")
+                raise InputError(
+                    f"{key} is {value}; it must be {'above 0' if key in _POSITIVE else '0 or more'} and below 2^32"
+                )
             if key in _BELOW_ONE and value >= 1:
                 raise InputError(f"{key} is {value}; it must be below 1")
 

@@ -1,7 +1,6 @@
 """The command line: flags and dispatch. Heavy imports wait until a command needs them."""
 
 import argparse
-import contextlib
 import json
 import logging
 import os
@@ -40,7 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="dst-jax", description="Dialogue state tracking. The default command is train.")
+    parser = argparse.ArgumentParser(
+        prog="dst-jax", description="Dialogue state tracking. The default command is train."
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: object, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
@@ -64,20 +65,30 @@ def _parser() -> argparse.ArgumentParser:
         "--data",
         action="append",
         default=[],
+        type=_path,
         metavar="PATH",
-        help="a file, folder or zip of labelled dialogues; repeat to join several (default: CORPUS, or the built-in one)",
+        help="a file, folder or zip of labelled dialogues; may be repeated (default: CORPUS, or the built-in one)",
     )
-    train.add_argument("--workdir", metavar="DIR", help="where the run goes (default: runs/CONFIG-DATA)")
+    train.add_argument("--workdir", type=_path, metavar="DIR", help="where the run goes (default: runs/CONFIG-DATA)")
     evaluate = command("evaluate", _evaluate, "Score a tracker on labelled dialogues.")
     predict = command("predict", _predict, "Write the state after each turn, as JSON Lines.")
     for tracking in evaluate, predict:
-        tracking.add_argument("--model", metavar="DIR", help="a saved model (default: the shipped MultiWOZ tracker)")
-        tracking.add_argument("--data", required=True, metavar="PATH", help="a file, folder or zip of dialogues")
+        tracking.add_argument(
+            "--model", type=_path, metavar="DIR", help="a saved model (default: the shipped MultiWOZ tracker)"
+        )
+        tracking.add_argument(
+            "--data", required=True, type=_path, metavar="PATH", help="a file, folder or zip of dialogues"
+        )
         tracking.add_argument("--split", choices=("train", "dev", "test"), help="default: test, if the data has splits")
     for scoring in train, evaluate:
         scoring.add_argument("--json", action="store_true", help="print the scores as one JSON object")
-    predict.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
+    predict.add_argument("--output", type=_path, metavar="FILE", help="default: standard output")
     return parser
+
+
+def _path(text: str) -> Path:
+    # Shells leave the ~ of --data=~/x, and Path.expanduser raises on a name like ~x.
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 class _LogAboveBar(logging.Handler):
@@ -101,7 +112,7 @@ def _train(flags: argparse.Namespace) -> None:
 
     from dst_jax.experiment import run_experiment
 
-    data_name = Path(flags.data[0]).absolute().name.split(".")[0] if flags.data else "synthetic"
+    data_name = flags.data[0].absolute().name.split(".")[0] if flags.data else "synthetic"
     workdir = flags.workdir or Path("runs") / f"{config.name}-{config.corpus or data_name}"
     metrics = run_experiment(config, workdir, flags.data)
     tables = (f"{split}\n{evaluation.format_scores(scores)}" for split, scores in metrics.items())
@@ -132,8 +143,8 @@ def _evaluate(flags: argparse.Namespace) -> None:
 
 def _predict(flags: argparse.Namespace) -> None:
     dialogues = corpora.read_split(flags.data, flags.split)
-    if flags.output and flags.output.exists() and flags.output.samefile(flags.data):
-        raise InputError(f"{flags.output}: --output would overwrite --data")
+    if flags.output and flags.output.exists() and flags.output.resolve().is_relative_to(flags.data.resolve()):
+        raise InputError(f"{flags.output}: --output would overwrite a file of --data")
 
     from dst_jax.tracker import Tracker
 
@@ -141,7 +152,7 @@ def _predict(flags: argparse.Namespace) -> None:
     with located(flags.data):
         states = tracker.track(dialogues)
     predicted = (dialogue.with_states(turns) for dialogue, turns in zip(dialogues, states, strict=True))
-    with flags.output.open("w", encoding="utf-8") if flags.output else contextlib.nullcontext(sys.stdout) as stream:
+    with open(flags.output or sys.stdout.fileno(), "w", encoding="utf-8", closefd=bool(flags.output)) as stream:
         corpora.write_jsonl(predicted, stream)
 
 

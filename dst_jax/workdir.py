@@ -24,7 +24,11 @@ _ADVICE = "Nothing was changed. Choose another --workdir, or repeat that run's c
 def claim_workdir(workdir: Path, config: ConfigDict, splits: Mapping[str, Sequence[Dialogue]]) -> None:
     """Records this run in a new workdir, and refuses one that holds any other."""
     settings = {key: value for key, value in flatten(config).items() if key not in _FREE_KEYS}
-    record = {"format_version": FORMAT_VERSION, "config": settings, "data": _fingerprint(splits["train"], splits["dev"])}
+    record = {
+        "format_version": FORMAT_VERSION,
+        "config": settings,
+        "data": _fingerprint(splits["train"], splits["dev"]),
+    }
     if (workdir / _RECORD).exists():
         if difference := _difference(workdir / _RECORD, record):
             raise InputError(f"{workdir} holds a different run: {difference}. {_ADVICE}")

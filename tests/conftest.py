@@ -11,3 +11,11 @@ def real_data() -> Path:
     if not folder:
         pytest.skip("set DST_JAX_TEST_DATA to a folder with the public corpora")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_compilation_cache(tmp_path_factory):
+    """Commands share compilations with each other, and leave the user's cache alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
+        yield

@@ -107,11 +107,10 @@ def test_a_collection_needs_dialogues(collection):
         read_splits(collection(others={"notes.txt": "Hello"}))
 
 
-def test_a_single_file_has_no_splits(tmp_path, monkeypatch):
+def test_a_single_file_has_no_splits(tmp_path):
     path = tmp_path / "dev.jsonl"
     path.write_text(line("d"))
-    monkeypatch.setenv("HOME", str(tmp_path))
-    assert ids(read_splits("~/dev.jsonl")) == {UNSPLIT: ["d"]}
+    assert ids(read_splits(path)) == {UNSPLIT: ["d"]}
     assert read_split(path, "dev") == read_split(path, None)
     with pytest.raises(InputError, match="has no splits"):
         read_split(path, "test")

@@ -1,7 +1,6 @@
 """From a file, folder or zip to its train, dev and test dialogues."""
 
 import logging
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -56,7 +55,7 @@ def require_labels(dialogues: Iterable[Dialogue]) -> None:
 
 
 def _files_by_split(given: str | Path) -> dict[str, list[DataFile]]:
-    path = Path(os.path.expanduser(given))  # noqa: PTH111 - shells leave the ~ of --data=~/x, and pathlib raises on ~x
+    path = Path(given)
     if not is_collection(path):
         return {UNSPLIT: [DataFile(Path(path.name), path)]}
     found: dict[str, list[DataFile]] = {}

@@ -1,4 +1,4 @@
-"""The architectures. Each is a folder with `model.restore` and `lesson.prepare`; see `contract`."""
+"""The architectures. Each is a folder with `model.restore`, `lesson.check_limits` and `lesson.prepare`."""
 
 import importlib
 from types import ModuleType

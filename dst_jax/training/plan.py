@@ -9,6 +9,8 @@ from ml_collections import ConfigDict
 
 # Of a time budget, the most that checks on dev may take.
 _CHECK_SHARE = 0.1
+# On fewer examples than this, chance would pick the best model.
+_MIN_CHECK_SIZE = 500
 # The schedule spans the budget, whether that is counted in steps or in seconds.
 _TICKS = 1000
 
@@ -75,7 +77,9 @@ class Plan:
         if math.isinf(self._seconds):
             return None
         checks = self._config.dev.checks or 1 / self.fraction_done(progress)
-        return int(_CHECK_SHARE * self._seconds / checks * 1.5 * progress.examples / progress.seconds)
+        return max(
+            _MIN_CHECK_SIZE, int(_CHECK_SHARE * self._seconds / checks * 2 * progress.examples / progress.seconds)
+        )
 
     def out_of_patience(self, progress: Progress) -> bool:
         patience = self._config.dev.patience

@@ -57,7 +57,11 @@ class Batches:
         sizes = {index: Size.of(self._turns(example)) for index, example in enumerate(examples) if example.turns}
         batch_turns = batch_size * np.mean([size.turns for size in sizes.values()])
         self._buckets = [
-            _Bucket(capacity, pack_dialogues(members, capacity), devices * max(1, round(batch_turns / capacity.turns / devices)))
+            _Bucket(
+                capacity,
+                pack_dialogues(members, capacity),
+                devices * max(1, round(batch_turns / capacity.turns / devices)),
+            )
             for capacity, members in _bucket_by_size(sizes)
         ]
         self.steps_per_epoch = sum(bucket.batches for bucket in self._buckets)

@@ -11,7 +11,7 @@ from dst_jax.errors import InputError
 from dst_jax.models.htsi.layout import WordLayout
 from dst_jax.models.htsi.settings import Settings
 from dst_jax.models.htsi.vocabulary import ID, PREFIX, SHAPE, Vocabulary
-from dst_jax.models.htsi.words import Shape, plain_words
+from dst_jax.models.htsi.words import END_ID, SEPARATOR_ID, Shape, plain_words
 from dst_jax.nn.attention import TransformerLayer, attend, mask_bias
 from dst_jax.nn.dropout import Dropout
 
@@ -26,6 +26,7 @@ class SentenceEncoder(nnx.Module):
             small = nnx.initializers.normal(0.5 * width**-0.5)
             self.prefix_embedding = nnx.Embed(settings.prefix_buckets, width, embedding_init=small, rngs=rngs)
             self.shape_embedding = nnx.Embed(len(Shape), width, embedding_init=small, rngs=rngs)
+            self.speaker_embedding = nnx.Embed(2, width, embedding_init=small, rngs=rngs)
         if settings.convolution_width:
             self.convolutions = nnx.List(
                 [nnx.Linear(settings.convolution_width * width, width, rngs=rngs) for _ in layers]
@@ -39,6 +40,8 @@ class SentenceEncoder(nnx.Module):
         if settings.prefix_buckets:
             x += self.prefix_embedding(words[:, PREFIX] % settings.prefix_buckets)
             x += self.shape_embedding(words[:, SHAPE])
+            by_user = jnp.cumsum(words[:, ID] == SEPARATOR_ID) > jnp.cumsum(words[:, ID] == END_ID)
+            x += self.speaker_embedding(by_user.astype(int))
         x = dropout(x * settings.width**0.5 + _sinusoids(layout.in_turn.shape[1], settings.width)[layout.position])
         bias = mask_bias(layout.in_turn)[:, None, None, :]
 

@@ -2,12 +2,12 @@
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dst_jax.dialogue import DONTCARE, Dialogue, Schema, acceptable
 from dst_jax.errors import InputError, located
-from dst_jax.models.htsi.words import END, SEPARATOR, START, WORD, plain_words
+from dst_jax.models.htsi.words import END, MARKERS, SEPARATOR, START, WORD, plain_words
 
 MAX_TURN_WORDS = 1024
 MAX_TURN_CHARACTERS = 32 * MAX_TURN_WORDS
@@ -68,11 +68,22 @@ def value_words(label: str | tuple[str, ...]) -> Value:
     return words
 
 
+def check_limits(dialogues: Iterable[Dialogue]) -> None:
+    """Raises what `make_example` would, in a fraction of its time."""
+    for dialogue in dialogues:
+        # A word has at least one character, so short text needs no splitting.
+        lengths = [len(turn.system) + len(turn.user) + len(MARKERS) for turn in dialogue.turns]
+        if len(lengths) > MAX_TURNS or max(lengths, default=0) > MAX_TURN_WORDS or sum(lengths) > MAX_DIALOGUE_WORDS:
+            dialogue_words(dialogue)
+        with located(f"dialogue {dialogue.id}"):
+            for label in {label for turn in dialogue.turns for label in (turn.state or {}).values()}:
+                value_words(label)
+
+
 def make_example(dialogue: Dialogue, schema: Schema) -> Example:
     """Slots outside the schema are left out."""
-    with located(f"dialogue {dialogue.id}"):
-        states = [
-            {place: value_words(state[slot]) for place, slot in enumerate(schema.slots) if slot in state}
-            for state in (turn.state or {} for turn in dialogue.turns)
-        ]
+    states = [
+        {place: value_words(state[slot]) for place, slot in enumerate(schema.slots) if slot in state}
+        for state in (turn.state or {} for turn in dialogue.turns)
+    ]
     return Example(dialogue_words(dialogue), states)

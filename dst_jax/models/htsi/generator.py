@@ -104,7 +104,7 @@ class ValueGenerator(nnx.Module):
 
         blank = jnp.zeros((lanes, width))
         results = jnp.full((cells, steps), END_ID), jnp.ones(cells)
-        initial = queue[:lanes], jnp.zeros(lanes, int), jnp.array(lanes), blank, blank, *results
+        initial: tuple[Array, ...] = queue[:lanes], jnp.zeros(lanes, int), jnp.array(lanes), blank, blank, *results
         *_, columns, probabilities = jax.lax.while_loop(lambda state: (state[0] < cells).any(), step, initial)
         return columns.reshape(turns, slots, steps), probabilities.reshape(turns, slots)
 

@@ -81,7 +81,7 @@ class GlobalInteraction(nnx.Module):
         _, slots, width = x.shape
         grid = x.reshape(-1, width)
         for index, (layer, turn_bias) in enumerate(zip(self.layers, self.biases, strict=True)):
-            bias = turn_bias(turns).repeat(slots, axis=2).repeat(slots, axis=1)
+            bias = turn_bias(turns).repeat(slots, axis=-1)
             mix = partial(attend, heads=self.heads, bias=bias, cache=cache, name=f"global/{index}")
             grid = layer(grid, mix, dropout)  # Eq. 8
         return grid.reshape(x.shape)
@@ -110,7 +110,12 @@ class TemporalInteraction(nnx.Module):
         x = x.swapaxes(0, 1)
         for index, (layer, bias) in enumerate(zip(self.layers, self.biases, strict=True)):
             x = layer(x, partial(mix, bias=bias(turns), name=f"temporal/{index}"), dropout)  # Eq. 9
-        context = self.summary(slots[:, None], x, partial(mix, bias=self.summary_bias(turns), name="summary"))  # Eq. 10
+
+        def summarise(queries: Array, keys: Array, values: Array) -> Array:
+            queries = jnp.broadcast_to(queries, keys.shape)
+            return mix(queries, keys, values, bias=self.summary_bias(turns), name="summary")
+
+        context = self.summary(slots[:, None], x, summarise)  # Eq. 10
         if self.settings.context_residual:
             context += x
         return context.swapaxes(0, 1)

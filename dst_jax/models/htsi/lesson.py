@@ -11,11 +11,13 @@ from dst_jax.dialogue import Dialogue, Schema
 from dst_jax.models.contract import Lesson, Params
 from dst_jax.models.htsi.augment import Noise
 from dst_jax.models.htsi.batches import Batch, Batches
-from dst_jax.models.htsi.examples import make_example
+from dst_jax.models.htsi.examples import check_limits, make_example
 from dst_jax.models.htsi.model import Htsi
 from dst_jax.models.htsi.network import Objective
 from dst_jax.models.htsi.settings import Settings
 from dst_jax.models.htsi.vocabulary import build_vocabulary
+
+__all__ = ["check_limits", "prepare"]
 
 
 def prepare(config: ConfigDict, train: Sequence[Dialogue], dev: Sequence[Dialogue], devices: int) -> Lesson:

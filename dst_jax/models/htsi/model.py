@@ -44,7 +44,7 @@ class Htsi:
         return _named(nnx.state(Network(self.settings, self.vocabulary, self.schema, nnx.Rngs(seed))))
 
     def network(self, params: Params) -> Network:
-        return nnx.merge(self._graph, self._structure.unflatten(params[name] for name in self.param_shapes))
+        return nnx.merge(self._graph, jax.tree.unflatten(self._structure, (params[name] for name in self.param_shapes)))
 
     def warm(self, params: Params) -> None:
         self._live.warm(params)

@@ -78,7 +78,12 @@ class Network(nnx.Module):
         contexts, sources = self._understand(text, Dropout(objective.dropout, dropout_key))
         smoothing = objective.label_smoothing
         value_losses = self.generator.losses(
-            contexts, sources, gold.values, forcing_key, teacher_forcing=objective.teacher_forcing, label_smoothing=smoothing
+            contexts,
+            sources,
+            gold.values,
+            forcing_key,
+            teacher_forcing=objective.teacher_forcing,
+            label_smoothing=smoothing,
         )
         gates = optax.smooth_labels(jax.nn.one_hot(gold.gates, len(Gate)), smoothing)
         gate_losses = optax.softmax_cross_entropy(self.gate(contexts), gates)

@@ -69,7 +69,10 @@ def text_arrays(words: Sequence[Int[np.ndarray, "_ 4"]], turn_lengths: Sequence[
 
 
 def encode_pack(
-    vocabulary: Vocabulary, dialogues: Sequence[Sequence[list[str]]], copy_only: Sequence[dict[str, int]], capacity: Size
+    vocabulary: Vocabulary,
+    dialogues: Sequence[Sequence[list[str]]],
+    copy_only: Sequence[dict[str, int]],
+    capacity: Size,
 ) -> Text:
     words = [
         vocabulary.encode(itertools.chain.from_iterable(turns), columns)
@@ -122,7 +125,11 @@ def fill_lanes(values: Iterable[GoldValue], steps: int) -> list[list[GoldValue]]
 
 def lane_arrays(lanes: Sequence[Sequence[GoldValue]], steps: int, count: int) -> Lanes:
     """The first `count` lanes."""
-    cell, first, column = np.zeros((steps, count), np.int32), np.zeros((steps, count), bool), np.full((steps, count), UNKNOWN_ID, np.int32)
+    cell, first, column = (
+        np.zeros((steps, count), np.int32),
+        np.zeros((steps, count), bool),
+        np.full((steps, count), UNKNOWN_ID, np.int32),
+    )
     for lane, values in enumerate(lanes[:count]):
         start = 0
         for value in values:

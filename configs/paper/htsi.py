@@ -1,0 +1,55 @@
+"""DST-HTSI as Section 5.2 of the paper trains it. docs/htsi.md says how we read the paper where it is silent."""
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import FieldReference, placeholder
+
+
+def get_config(corpus: str | None = None) -> ConfigDict:
+    config = ConfigDict()
+    config.name = "paper-htsi"
+    config.architecture = "htsi"
+    config.corpus = FieldReference(corpus, field_type=str)
+    config.seed = 0
+
+    config.max_minutes = placeholder(float)
+    config.max_steps = placeholder(int)
+    config.default_minutes = placeholder(float)
+    config.max_epochs = 200
+    config.batch_size = 16
+    config.value_words_per_turn = placeholder(float)
+    config.checkpoint_every = 500
+    config.eval_dialogues = placeholder(int)
+    config.export_dtype = "float32"
+
+    config.model = {
+        "width": 400,
+        "heads": 8,
+        "feed_forward_width": 1600,
+        "encoder_layers": 1,
+        "global_layers": 1,
+        "temporal_layers": 1,
+        "slot_word_attention": True,
+        "inner_turn_attention": True,
+        "global_interaction": True,
+        "temporal_interaction": True,
+        "convolution_width": 0,
+        "prefix_buckets": 0,
+        "context_residual": False,
+        "selective_read": False,
+        "copy_scale": 1.0,
+    }
+    config.vocabulary = {"min_dialogues": 2, "generate_any_word": True, "follow_label_case": True}
+    config.augment = {"swap_value": 0.0, "swap_closed": 0.0, "invent_value": 0.0, "hide_word": 0.0, "lower_case": 0.0}
+    config.loss = {"dropout": 0.1, "teacher_forcing": 0.5, "label_smoothing": 0.1, "gate_weight": 1.0}
+    config.optimizer = {
+        "name": "adam",
+        "learning_rate": 1e-3,
+        "final_learning_rate": 1e-4,
+        "decay": "plateau",
+        "warmup_steps": 0,
+        "b2": 0.999,
+        "weight_decay": 0.0,
+        "clip_norm": 0.0,
+    }
+    config.dev = {"metric": "loss", "checks": placeholder(int), "patience": 6}
+    return config

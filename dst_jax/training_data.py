@@ -1,0 +1,59 @@
+"""The train, dev and test dialogues of a run: from the user's files, a named corpus or the built-in one."""
+
+import logging
+import os
+import random
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from dst_jax import corpora
+from dst_jax.corpora import synthetic
+from dst_jax.dialogue import Dialogue, Schema
+from dst_jax.errors import InputError, located
+
+logger = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+Splits = dict[str, list[Dialogue]]
+
+_HELD_OUT_SHARE = 0.1
+_MAX_HELD_OUT = 1000
+
+
+def load_splits(corpus: str | None, paths: Sequence[PathLike], check: Callable[[Sequence[Dialogue]], None]) -> Splits:
+    """Always has train and dev. `check` sees each file's dialogues, so that its errors name the file."""
+    if not paths and corpus:
+        return corpora.load_corpus(corpus)
+    if not paths:
+        logger.info("No data given: training on the small built-in corpus, which is synthetic")
+        return synthetic.generate()
+    splits: Splits = {}
+    for path in paths:
+        for name, dialogues in corpora.read_splits(Path(path)).items():
+            with located(path):
+                if name != "test" or any(turn.state is not None for d in dialogues for turn in d.turns):
+                    corpora.require_labels(dialogues)
+                    check(dialogues)
+                    splits.setdefault("train" if name == corpora.UNSPLIT else name, []).extend(dialogues)
+                else:
+                    logger.info("%s: the test split has no labels, so it will not be scored", path)
+    with located(", ".join(map(str, paths))):
+        if "train" not in splits:
+            raise InputError(f"no train split; found {', '.join(splits) or 'no labelled dialogues'}")
+        if "dev" not in splits:
+            splits |= _hold_out_dev(splits["train"])
+        if not Schema.infer(splits["train"]).slots:
+            raise InputError("no state in the training dialogues sets a slot, so there is nothing to learn")
+    return {name: splits[name] for name in corpora.SPLITS if name in splits}
+
+
+def _hold_out_dev(dialogues: Sequence[Dialogue]) -> Splits:
+    if len(dialogues) < 2:
+        raise InputError("training needs at least two dialogues, since one is held out as dev")
+    count = min(max(1, round(_HELD_OUT_SHARE * len(dialogues))), _MAX_HELD_OUT)
+    held = set(random.Random(0).sample(range(len(dialogues)), count))
+    logger.info("The data has no dev split: holding out %d of %d dialogues", count, len(dialogues))
+    return {
+        "train": [dialogue for index, dialogue in enumerate(dialogues) if index not in held],
+        "dev": [dialogues[index] for index in sorted(held)],
+    }
