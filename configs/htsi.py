@@ -14,6 +14,7 @@ def get_config(corpus: str | None = None) -> ConfigDict:
     config.max_minutes = placeholder(float)
     config.max_steps = placeholder(int)
     config.default_minutes = 2.0
+    config.default_epochs = 4
     config.max_epochs = 200
     config.batch_size = 5
     config.value_words_per_turn = 8.0
@@ -34,18 +35,16 @@ def get_config(corpus: str | None = None) -> ConfigDict:
         "temporal_interaction": True,
         "convolution_width": 3,
         "prefix_buckets": 2048,
-        "context_residual": True,
-        "selective_read": True,
+        "follow_mentions": True,
         "copy_scale": 0.1,
     }
     config.vocabulary = {"min_dialogues": 3, "generate_any_word": False, "follow_label_case": True}
-    config.augment = {"swap_value": 0.3, "invent_value": 0.4, "swap_closed": 0.0, "hide_word": 0.08, "lower_case": 0.2}
+    config.augment = {"swap_value": 0.3, "invent_value": 0.4, "hide_word": 0.08, "lower_case": 0.2}
     config.loss = {"dropout": 0.1, "teacher_forcing": 1.0, "label_smoothing": 0.0, "gate_weight": 1.0}
     config.optimizer = {
         "name": "muon",
-        "ns": 5,
-        "muon_scale": 1.5,
-        "learning_rate": 4e-3,
+        "muon_scale": 0.75,
+        "learning_rate": 8e-3,
         "final_learning_rate": 0.0,
         "decay": "linear",
         "warmup_steps": 100,
@@ -54,4 +53,18 @@ def get_config(corpus: str | None = None) -> ConfigDict:
         "clip_norm": 1.0,
     }
     config.dev = {"metric": "joint_goal_accuracy", "checks": 5, "patience": placeholder(int)}
+
+    if corpus and corpus.startswith("multiwoz"):
+        # Plenty of data: larger batches, gentler steps and less decay.
+        config.default_minutes = 20.0
+        config.batch_size = 9
+        config.optimizer.update(learning_rate=4e-3, muon_scale=1.2, weight_decay=0.1)
+        config.augment.hide_word = 0.05
+    if corpus == "woz2":
+        # 600 dialogues are soon learned by heart: more noise, and an early end.
+        config.default_minutes = 5.0
+        config.max_epochs = 50
+        config.optimizer.update(learning_rate=4e-3, muon_scale=1.5, weight_decay=0.6)
+        config.augment.update(swap_value=0.5, invent_value=0.2, hide_word=0.2)
+        config.loss.update(dropout=0.2, label_smoothing=0.05)
     return config

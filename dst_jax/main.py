@@ -2,16 +2,12 @@
 
 import argparse
 import json
-import logging
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from platformdirs import user_cache_path
-from tqdm import tqdm
-
-from dst_jax import corpora, evaluation
+from dst_jax import corpora, evaluation, process
 from dst_jax.errors import InputError, located
 
 _OVERRIDE = "--config."
@@ -26,7 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest and flags.run is not _train:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     flags.overrides = rest
-    _set_up_process()
+    process.log_to_stderr()
+    process.cache_compilations()
+    process.keep_freed_memory()
     try:
         flags.run(flags)
     except (InputError, OSError) as error:
@@ -89,20 +87,6 @@ def _parser() -> argparse.ArgumentParser:
 def _path(text: str) -> Path:
     # Shells leave the ~ of --data=~/x, and Path.expanduser raises on a name like ~x.
     return Path(os.path.expanduser(text))  # noqa: PTH111
-
-
-class _LogAboveBar(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record), file=sys.stderr)
-
-
-def _set_up_process() -> None:
-    logger = logging.getLogger("dst_jax")
-    logger.handlers, logger.propagate = [_LogAboveBar()], False
-    logger.setLevel(logging.INFO)
-    # JAX reads these when it is imported. A second run then skips compilation.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("dst-jax") / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 def _train(flags: argparse.Namespace) -> None:

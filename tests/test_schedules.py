@@ -25,13 +25,20 @@ def test_the_schedule_spans_a_budget_of_minutes():
     halfway = Progress(step=500, seconds=300, examples=100_000)
     assert plan.learning_rate(halfway) == pytest.approx(config.optimizer.learning_rate / 2)
     assert plan.fraction_done(Progress(step=500, seconds=601)) == 1
-    assert plan.can_afford_check(Progress(checks=2, check_seconds=20))
-    assert not plan.can_afford_check(Progress(checks=2, check_seconds=45))
+    assert plan.can_afford_check(Progress(seconds=300, checks=2, check_seconds=20))
+    assert not plan.can_afford_check(Progress(seconds=300, checks=2, check_seconds=45))
 
 
 def test_a_budget_of_steps_ignores_the_clock():
     plan = Plan(load_config("htsi", {"max_steps": 1000}), steps_per_epoch=1)
-    slow, quick = (Progress(step=250, seconds=seconds, examples=9) for seconds in (1e6, 1))
+    slow, quick = (Progress(step=250, seconds=seconds, examples=90_000) for seconds in (1e6, 1))
     assert plan.fraction_done(slow) == 0.25
     assert plan.learning_rate(slow) == plan.learning_rate(quick)
-    assert plan.check_size(slow) is None
+    assert plan.check_size(slow) == plan.check_size(quick)
+
+
+def test_with_no_budget_a_large_corpus_trains_past_the_default_minutes():
+    config = load_config("htsi", {"default_minutes": 2.0, "default_epochs": 4})
+    two_minutes_in = Progress(step=2000, seconds=120)
+    assert Plan(config, steps_per_epoch=100).fraction_done(two_minutes_in) == 1
+    assert Plan(config, steps_per_epoch=1000).fraction_done(two_minutes_in) == 0.5

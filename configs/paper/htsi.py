@@ -14,6 +14,7 @@ def get_config(corpus: str | None = None) -> ConfigDict:
     config.max_minutes = placeholder(float)
     config.max_steps = placeholder(int)
     config.default_minutes = placeholder(float)
+    config.default_epochs = 0
     config.max_epochs = 200
     config.batch_size = 16
     config.value_words_per_turn = placeholder(float)
@@ -34,15 +35,15 @@ def get_config(corpus: str | None = None) -> ConfigDict:
         "temporal_interaction": True,
         "convolution_width": 0,
         "prefix_buckets": 0,
-        "context_residual": False,
-        "selective_read": False,
+        "follow_mentions": False,
         "copy_scale": 1.0,
     }
     config.vocabulary = {"min_dialogues": 2, "generate_any_word": True, "follow_label_case": True}
-    config.augment = {"swap_value": 0.0, "swap_closed": 0.0, "invent_value": 0.0, "hide_word": 0.0, "lower_case": 0.0}
+    config.augment = {"swap_value": 0.0, "invent_value": 0.0, "hide_word": 0.0, "lower_case": 0.0}
     config.loss = {"dropout": 0.1, "teacher_forcing": 0.5, "label_smoothing": 0.1, "gate_weight": 1.0}
     config.optimizer = {
         "name": "adam",
+        "muon_scale": 1.0,
         "learning_rate": 1e-3,
         "final_learning_rate": 1e-4,
         "decay": "plateau",

@@ -65,6 +65,7 @@ def train(config: ConfigDict, lesson: Lesson, judge: Judge, workdir: Path, unit:
 
                 if done == 1 or (plan.checks_due(progress) > progress.checks and plan.can_afford_check(progress)):
                     monitor.scalars("dev", _check(judge, state.params, plan, progress), progress)
+                    progress.seconds = time.monotonic() - started
                 progress.finished = done == 1 or plan.out_of_patience(progress)
                 if progress.finished or progress.step % config.checkpoint_every == 0:
                     checkpoints.save(state, progress)

@@ -7,8 +7,10 @@ import numpy as np
 import optax
 from ml_collections import ConfigDict
 
-# Of a time budget, the most that checks on dev may take.
+# Of a run, the most that checks on dev may take.
 _CHECK_SHARE = 0.1
+# An example is checked at least this much faster than it is trained on.
+_CHECK_SPEED_UP = 2
 # On fewer examples than this, chance would pick the best model.
 _MIN_CHECK_SIZE = 500
 # The schedule spans the budget, whether that is counted in steps or in seconds.
@@ -43,15 +45,20 @@ class Progress:
 class Plan:
     def __init__(self, config: ConfigDict, steps_per_epoch: int) -> None:
         self._config, self._steps_per_epoch = config, steps_per_epoch
-        self._steps = config.max_steps or config.max_epochs * steps_per_epoch
-        minutes = config.max_minutes or (None if config.max_steps else config.default_minutes)
+        self._max_steps = config.max_steps or config.max_epochs * steps_per_epoch
+        self._min_steps, minutes = 0, config.max_minutes
+        if config.max_steps is None and minutes is None:
+            self._min_steps, minutes = config.default_epochs * steps_per_epoch, config.default_minutes
         self._seconds = 60 * minutes if minutes else math.inf
         rates = config.optimizer
         schedule = optax.linear_schedule(rates.learning_rate, rates.final_learning_rate, _TICKS)
         self._decayed_rates = np.asarray(schedule(np.arange(_TICKS + 1)))
 
     def fraction_done(self, progress: Progress) -> float:
-        return min(1.0, max(progress.step / self._steps, progress.seconds / self._seconds))
+        of_time = progress.seconds / self._seconds
+        if self._min_steps:
+            of_time = min(of_time, progress.step / self._min_steps)
+        return min(1.0, max(progress.step / self._max_steps, of_time))
 
     def learning_rate(self, progress: Progress) -> float:
         rates = self._config.optimizer
@@ -68,19 +75,21 @@ class Plan:
         return int(self.fraction_done(progress) * self._config.dev.checks)
 
     def can_afford_check(self, progress: Progress) -> bool:
-        """Leaves time for one more at the end."""
+        """Leaves time for the last one. The clock never decides in a run that has no limit of time."""
+        if math.isinf(self._seconds):
+            return True
         done = max(progress.checks, 1)
-        return progress.check_seconds * (done + 2) / done <= _CHECK_SHARE * self._seconds
+        expected_seconds = progress.seconds / self.fraction_done(progress)
+        return progress.check_seconds * (done + 2) / done <= _CHECK_SHARE * expected_seconds
 
     def check_size(self, progress: Progress) -> int | None:
-        """How many examples a check can afford, or None for all. A check runs at twice training's speed or more."""
-        if math.isinf(self._seconds):
+        """How many examples each check can afford, or None for all."""
+        checks = self._config.dev.checks
+        if checks is None and math.isinf(self._seconds):
             return None
-        checks = self._config.dev.checks or 1 / self.fraction_done(progress)
-        return max(
-            _MIN_CHECK_SIZE, int(_CHECK_SHARE * self._seconds / checks * 2 * progress.examples / progress.seconds)
-        )
+        between_checks = progress.examples / (checks * self.fraction_done(progress) if checks else 1)
+        return max(_MIN_CHECK_SIZE, int(_CHECK_SHARE * _CHECK_SPEED_UP * between_checks))
 
     def out_of_patience(self, progress: Progress) -> bool:
-        patience = self._config.dev.patience
+        patience = None if self._config.max_steps else self._config.dev.patience
         return patience is not None and progress.checks_since_best >= patience

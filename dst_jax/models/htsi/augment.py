@@ -23,7 +23,6 @@ class Noise:
 
     swap_value: float = 0.0  # A value becomes another of the same slot, in the text and the labels alike.
     invent_value: float = 0.0  # A swapped value has made-up words.
-    swap_closed: float = 0.0
     hide_word: float = 0.0  # A word is read as unknown.
     lower_case: float = 0.0  # A pack loses its capitals.
 
@@ -38,20 +37,14 @@ class Augmenter:
                 for slot, value in state.items():
                     if value:
                         seen[slot][value] = None
-        self._open_slots = {slot: list(values) for slot, values in seen.items()}
+        self._open_slots = {slot: list(values) for slot, values in seen.items() if len(values) >= _OPEN_SLOT_VALUES}
 
     def swap_values(self, example: Example, rng: random.Random) -> Example:
         slots = {value: slot for state in example.states for slot, value in state.items() if value}
         swaps = {
             value: self._other_value(slot, rng)
             for value, slot in slots.items()
-            if slot in self._open_slots
-            and rng.random()
-            < (
-                self._noise.swap_value
-                if len(self._open_slots[slot]) >= 12
-                else self._noise.swap_closed * (len(value[0]) > 3)
-            )
+            if slot in self._open_slots and rng.random() < self._noise.swap_value
         }
         if not swaps:
             return example
@@ -80,7 +73,7 @@ class Augmenter:
 
     def _other_value(self, slot: int, rng: random.Random) -> Value:
         value = rng.choice(self._open_slots[slot])
-        if rng.random() >= self._noise.invent_value or len(self._open_slots[slot]) < 12:
+        if rng.random() >= self._noise.invent_value:
             return value
         # Real names mix new words with ordinary ones, such as `hotel` or `blue`.
         surely = rng.randrange(len(value))

@@ -33,10 +33,28 @@ class Lanes(NamedTuple):
     column: Int[Array, "S K"]  # UNKNOWN_ID where there is nothing to learn.
 
 
+class _Carry(NamedTuple):
+    """What a lane takes from one word to the next."""
+
+    hidden: Float[Array, "K D"]
+    inputs: Float[Array, "K D"]
+    mention: Float[Array, "K N"]  # Where in the text the last word stood.
+
+
 class _Prediction(NamedTuple):
+    hidden: Float[Array, "K D"]
     generate_logit: Float[Array, " K"]  # β before the sigmoid
     log_generated: Float[Array, "K V"]
     copy_scores: Float[Array, "K N"]
+
+
+class _Decoding(NamedTuple):
+    cell: Int[Array, " K"]
+    place: Int[Array, " K"]  # In the cell's value.
+    taken: Int[Array, ""]  # How many cells have left the queue.
+    carry: _Carry
+    columns: Int[Array, "C S"]
+    probabilities: Float[Array, " C"]
 
 
 class ValueGenerator(nnx.Module):
@@ -46,6 +64,8 @@ class ValueGenerator(nnx.Module):
             settings.width, settings.width, recurrent_kernel_init=nnx.initializers.lecun_normal(), rngs=rngs
         )
         self.switch = nnx.Linear(settings.width, 1, rngs=rngs)
+        if settings.follow_mentions:
+            self.read_on = nnx.Linear(settings.width, 1, bias_init=nnx.initializers.constant(3), rngs=rngs)
 
     def losses(
         self,
@@ -59,12 +79,10 @@ class ValueGenerator(nnx.Module):
     ) -> Float[Array, "S K"]:
         """The terms of L_p in Eq. 13."""
         _, slots, width = contexts.shape
-        start = self._embed(sources, jnp.array(START_ID))
 
-        def step(carry: tuple[Array, Array], gold: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
+        def step(carry: _Carry, gold: tuple[Array, ...]) -> tuple[_Carry, Array]:
             context, visible, first, column, forced = gold
-            hidden = jnp.where(first[:, None], context, carry[0])
-            hidden, prediction = self._step(sources, hidden, jnp.where(first[:, None], start, carry[1]), visible)
+            prediction = self._predict(sources, carry, context, visible, first)
             log_final = _log_probability(prediction, sources, column)
             loss = -(1 - label_smoothing) * log_final - label_smoothing * prediction.log_generated.mean(-1)
             # A gold word can be out of reach: a label may precede the first mention of a rare word.
@@ -72,12 +90,12 @@ class ValueGenerator(nnx.Module):
             if teacher_forcing < 1:
                 guess, _ = _likeliest(jax.lax.stop_gradient(prediction), sources, first)
                 column = jnp.where(forced, column, guess)
-            return (hidden, self._next_input(sources, prediction, column)), loss
+            return self._carry_on(sources, prediction, column), loss
 
         forced = jax.random.bernoulli(key, teacher_forcing, lanes.first.shape)
-        gold = contexts.reshape(-1, width)[lanes.cell], sources.visible[lanes.cell // slots], *lanes[1:], forced
-        blank = jnp.zeros_like(gold[0][0])
-        return jax.lax.scan(step, (blank, blank), gold)[1]
+        cell, first, column = lanes
+        gold = contexts.reshape(-1, width)[cell], sources.visible[cell // slots], first, column, forced
+        return jax.lax.scan(step, _blank_carry(sources, cell.shape[1]), gold)[1]
 
     def decode(
         self, contexts: Float[Array, "T J D"], wanted: Bool[Array, "T J"], sources: Sources, *, lanes: int, steps: int
@@ -85,48 +103,64 @@ class ValueGenerator(nnx.Module):
         """Greedy values for the wanted cells alone, padded with END_ID, and their probabilities."""
         turns, slots, width = contexts.shape
         cells = turns * slots  # Also the cell of an idle lane, whose writes fall outside the results.
-        queue = jnp.nonzero(wanted.ravel(), size=cells + 2 * lanes, fill_value=cells)[0]
-        start = self._embed(sources, jnp.array(START_ID))
+        queue = jnp.nonzero(wanted.ravel(), size=cells + lanes, fill_value=cells)[0]
 
-        def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
-            cell, place, taken, hidden, inputs, columns, probabilities = state
-            first = place == 0
-            hidden = jnp.where(first[:, None], contexts.reshape(cells, width)[cell], hidden)
-            inputs = jnp.where(first[:, None], start, inputs)
-            hidden, prediction = self._step(sources, hidden, inputs, sources.visible[cell // slots])
-            column, probability = _likeliest(prediction, sources, first)
-            columns = columns.at[cell, place].set(column, mode="drop")
-            probabilities = probabilities.at[cell].multiply(probability, mode="drop")
-            ended = ((column == END_ID) | (place == steps - 1)) & (cell < cells)
-            cell = jnp.where(ended, queue[taken + jnp.cumsum(ended) - 1], cell)
-            inputs = self._next_input(sources, prediction, column)
-            return cell, jnp.where(ended, 0, place + 1), taken + ended.sum(), hidden, inputs, columns, probabilities
+        def step(now: _Decoding) -> _Decoding:
+            context, visible = contexts.reshape(cells, width)[now.cell], sources.visible[now.cell // slots]
+            prediction = self._predict(sources, now.carry, context, visible, now.place == 0)
+            column, probability = _likeliest(prediction, sources, now.place == 0)
+            ended = ((column == END_ID) | (now.place == steps - 1)) & (now.cell < cells)
+            return _Decoding(
+                cell=jnp.where(ended, queue[now.taken + jnp.cumsum(ended) - 1], now.cell),
+                place=jnp.where(ended, 0, now.place + 1),
+                taken=now.taken + ended.sum(),
+                carry=self._carry_on(sources, prediction, column),
+                columns=now.columns.at[now.cell, now.place].set(column, mode="drop"),
+                probabilities=now.probabilities.at[now.cell].multiply(probability, mode="drop"),
+            )
 
-        blank = jnp.zeros((lanes, width))
         results = jnp.full((cells, steps), END_ID), jnp.ones(cells)
-        initial: tuple[Array, ...] = queue[:lanes], jnp.zeros(lanes, int), jnp.array(lanes), blank, blank, *results
-        *_, columns, probabilities = jax.lax.while_loop(lambda state: (state[0] < cells).any(), step, initial)
-        return columns.reshape(turns, slots, steps), probabilities.reshape(turns, slots)
+        start = _Decoding(
+            queue[:lanes], jnp.zeros(lanes, int), jnp.array(lanes), _blank_carry(sources, lanes), *results
+        )
+        end = jax.lax.while_loop(lambda now: (now.cell < cells).any(), step, start)
+        return end.columns.reshape(turns, slots, steps), end.probabilities.reshape(turns, slots)
 
-    def _step(
-        self, sources: Sources, hidden: Float[Array, "K D"], inputs: Float[Array, "K D"], visible: Bool[Array, "K N"]
-    ) -> tuple[Float[Array, "K D"], _Prediction]:
-        hidden, _ = self.gru(hidden, inputs)  # Eq. 11
+    def _predict(
+        self,
+        sources: Sources,
+        carry: _Carry,
+        context: Float[Array, "K D"],
+        visible: Bool[Array, "K N"],
+        first: Bool[Array, " K"],
+    ) -> _Prediction:
+        """The next word in each lane. Where `first`, the lane starts a new value from `context`."""
+        start = self._embed(sources, START_ID)
+        hidden, _ = self.gru(  # Eq. 11
+            jnp.where(first[:, None], context, carry.hidden), jnp.where(first[:, None], start, carry.inputs)
+        )
         log_generated = jax.nn.log_softmax(jnp.einsum("kd,vd->kv", hidden, sources.embeddings))  # Eq. 11
         copy_scores = jnp.einsum("kd,nd->kn", hidden * self.settings.copy_scale, sources.words)  # Eq. 12
-        return hidden, _Prediction(self.switch(hidden)[:, 0], log_generated, jnp.where(visible, copy_scores, MASKED))
+        if self.settings.follow_mentions:
+            copy_scores += jnp.where(first[:, None], 0, self.read_on(hidden)) * jnp.roll(carry.mention, 1, axis=-1)
+        return _Prediction(hidden, self.switch(hidden)[:, 0], log_generated, jnp.where(visible, copy_scores, MASKED))
 
-    def _embed(self, sources: Sources, column: Int[Array, "*K"]) -> Float[Array, "*K D"]:
-        known = jnp.where(column < len(sources.embeddings), column, UNKNOWN_ID)
-        return sources.embeddings[known] * self.settings.width**0.5
+    def _carry_on(self, sources: Sources, prediction: _Prediction, column: Int[Array, " K"]) -> _Carry:
+        inputs = self._embed(sources, jnp.where(column < len(sources.embeddings), column, UNKNOWN_ID))
+        if not self.settings.follow_mentions:
+            return _Carry(prediction.hidden, inputs, jnp.zeros_like(prediction.copy_scores))
+        # The word as it stood in the text tells the GRU where it is in a name that it has never seen.
+        scores = _mention_scores(prediction, sources, column)
+        mention = jax.nn.softmax(scores) * (scores.max(-1, keepdims=True) > MASKED / 2)
+        return _Carry(prediction.hidden, inputs + mention @ sources.words, mention)
 
-    def _next_input(self, sources: Sources, prediction: _Prediction, column: Int[Array, " K"]) -> Float[Array, "K D"]:
-        inputs = self._embed(sources, column)
-        if self.settings.selective_read:
-            # The word as it stood in the text tells the GRU where it is in a name that it has never seen.
-            scores = _mention_scores(prediction, sources, column)
-            inputs += jax.nn.softmax(scores) @ sources.words * (scores.max(-1, keepdims=True) > MASKED / 2)
-        return inputs
+    def _embed(self, sources: Sources, word_id: Int[Array, " K"] | int) -> Float[Array, "... D"]:
+        return sources.embeddings[word_id] * self.settings.width**0.5
+
+
+def _blank_carry(sources: Sources, lanes: int) -> _Carry:
+    words, width = sources.words.shape
+    return _Carry(jnp.zeros((lanes, width)), jnp.zeros((lanes, width)), jnp.zeros((lanes, words)))
 
 
 def _mention_scores(prediction: _Prediction, sources: Sources, column: Int[Array, " K"]) -> Float[Array, "K N"]:

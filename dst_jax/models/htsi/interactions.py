@@ -116,8 +116,6 @@ class TemporalInteraction(nnx.Module):
             return mix(queries, keys, values, bias=self.summary_bias(turns), name="summary")
 
         context = self.summary(slots[:, None], x, summarise)  # Eq. 10
-        if self.settings.context_residual:
-            context += x
         return context.swapaxes(0, 1)
 
 

@@ -23,8 +23,7 @@ class Settings:
     # Not in the paper, and off in its config.
     convolution_width: int
     prefix_buckets: int
-    context_residual: bool
-    selective_read: bool
+    follow_mentions: bool
     copy_scale: float
 
     def __post_init__(self) -> None:

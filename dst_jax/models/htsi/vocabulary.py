@@ -70,12 +70,15 @@ def build_vocabulary(
     in_text: Counter[str] = Counter()
     in_values: Counter[str] = Counter()
     unsaid: set[str] = set()
+    values_have_capitals = False  # In the text, whatever the labels have.
     for example in examples:
-        said = set(map(plain, set().union(*example.turns)))
+        written = set().union(*example.turns)
+        said = set(map(plain, written))
         labelled = {word for state in example.states for value in state.values() for word in value}
         in_text.update(said)
         in_values.update(labelled)
         unsaid |= labelled - said
+        values_have_capitals = values_have_capitals or any(w != w.lower() and plain(w) in labelled for w in written)
     generable = unsaid | {word for word, count in in_values.items() if count >= min_dialogues}
     known = {word for word, count in in_text.items() if count >= min_dialogues}
     known |= {word for slot in schema.slots for part in domain_and_type(slot) for word in plain_words(part)}
@@ -93,5 +96,7 @@ def build_vocabulary(
         words=words,
         generable=len(words) if generate_any_word else len(MARKERS) + len(generable),
         values=sorted(commonest.values()),
-        lower_case_values=follow_label_case and all(label == label.lower() for label in labels),
+        lower_case_values=follow_label_case
+        and values_have_capitals
+        and all(label == label.lower() for label in labels),
     )

@@ -1,0 +1,37 @@
+"""Settings for the whole process. The command makes them; a library must not."""
+
+import ctypes
+import logging
+import os
+import platform
+import sys
+
+from platformdirs import user_cache_path
+from tqdm import tqdm
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+class _LogAboveBar(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("dst_jax")
+    logger.handlers, logger.propagate = [_LogAboveBar()], False
+    logger.setLevel(logging.INFO)
+
+
+def cache_compilations() -> None:
+    """JAX reads these when it is imported."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("dst-jax") / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def keep_freed_memory() -> None:
+    """XLA frees its scratch memory after each step. Left alone, glibc unmaps it, and the next step faults it in."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1), (_M_ARENA_MAX, 1):
+            ctypes.CDLL(None).mallopt(option, value)
