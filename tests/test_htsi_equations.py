@@ -102,4 +102,5 @@ def test_gradients_match_finite_differences():
     with jax.enable_x64():
         loss = jax.jit(lambda params: lesson.loss(params, batch, jax.random.key(0))[0])
         exact = {name: array.astype(np.float64) for name, array in weights.items()}
-        check_grads(loss, (exact,), order=1, modes=["rev"], eps=1e-6, rtol=1e-4)
+        # Embeddings are looked up in float32 all the same, which a smaller step would measure.
+        check_grads(loss, (exact,), order=1, modes=["rev"], eps=1e-4, rtol=1e-4)

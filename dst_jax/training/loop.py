@@ -50,7 +50,8 @@ def train(config: ConfigDict, lesson: Lesson, judge: Judge, workdir: Path, unit:
             logger.info("Resuming from step %d", progress.step)
         started = time.monotonic() - progress.seconds
         batches = _prefetch(lesson.batches, progress.step, shardings)
-        with closing(Monitor(workdir / "tensorboard", unit, progress.step)) as monitor, closing(batches):
+        monitor = Monitor(workdir / "tensorboard", unit, progress.step, plan.fraction_done(progress))
+        with closing(monitor), closing(batches):
             while not progress.finished:
                 rate = plan.learning_rate(progress)
                 state, result = step(state, next(batches), np.uint32(config.seed), progress.step, rate)
