@@ -43,6 +43,9 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     if get_config is None:
         raise InputError(f"{path}: a config file must define get_config(corpus)")
     config = get_config(corpus or None)
+    if path not in _shipped().values():
+        with located(path):
+            _check_keys(config)
     for key, value in (overrides or {}).items():
         with located(f"--config.{key}"):
             _override(config, key, value)
@@ -73,10 +76,23 @@ def check_config(config: ConfigDict) -> None:
                 raise InputError(f"{key} is {value}; it must be below 1")
 
 
+def _check_keys(config: ConfigDict) -> None:
+    """A user's config has the keys of its architecture's own, so that a misspelt one is never ignored."""
+    keys, known = flatten(config), flatten(load_config(str(config.get("architecture", "htsi"))))
+    if unknown := keys.keys() - known:
+        raise unknown_name("config key", min(unknown), known)
+    if missing := known.keys() - keys:
+        raise InputError(f"lacks the keys {', '.join(sorted(missing))}")
+
+
+def _shipped() -> dict[str, Path]:
+    return {path.relative_to(_SHIPPED).with_suffix("").as_posix(): path for path in _SHIPPED.rglob("*.py")}
+
+
 def _find(name: str) -> Path:
     if name.endswith(".py") and Path(name).is_file():
         return Path(name)
-    shipped = {path.relative_to(_SHIPPED).with_suffix("").as_posix(): path for path in _SHIPPED.rglob("*.py")}
+    shipped = _shipped()
     bare = name.removeprefix("configs/").removesuffix(".py") if name.startswith("configs/") else name
     if bare not in shipped:
         raise InputError(f"{name}: no such config file. The shipped configs are: {', '.join(sorted(shipped))}")

@@ -8,16 +8,19 @@ import numpy as np
 import safetensors.numpy
 
 from dst_jax.dialogue import Schema
-from dst_jax.errors import InputError, located
+from dst_jax.errors import InputError, located, unknown_name
 from dst_jax.files import replace_file
 from dst_jax.models import architecture_module
 from dst_jax.models.contract import Model, Params
 
 FORMAT_VERSION = 1
+WEIGHT_DTYPES = ("float32", "float16")
 _DESCRIPTION, _WEIGHTS = "tracker.json", "weights.safetensors"
 
 
 def save_model(folder: Path, model: Model, params: Params, dtype: str) -> None:
+    if dtype not in WEIGHT_DTYPES:
+        raise unknown_name("dtype", str(dtype), WEIGHT_DTYPES)
     description = {
         "format_version": FORMAT_VERSION,
         "architecture": model.architecture,

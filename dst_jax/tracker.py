@@ -1,14 +1,13 @@
 """`Tracker` and `Conversation`: the interface to a trained model of any architecture."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dst_jax import evaluation
 from dst_jax.corpora import require_labels
-from dst_jax.dialogue import Dialogue, Schema, State
+from dst_jax.dialogue import Dialogue, Schema, State, domain_and_type
 from dst_jax.errors import InputError, located, unknown_name
 from dst_jax.model_folder import load_model, save_model
 from dst_jax.models.contract import Belief, Model, Params
@@ -87,7 +86,7 @@ class Conversation:
             if not isinstance(text, str):
                 raise InputError(f"{speaker} must be a string, not {type(text).__name__}")
         before, self._belief = self._belief.state, self._session.update(system, user)
-        for slot in self._asked_for(before, system, user):
+        for slot in self._asked_for(before, user):
             del self._overrides[slot]
         return self.state
 
@@ -99,25 +98,26 @@ class Conversation:
             raise InputError(f"{slot}: a value is a string that is not blank, or None to clear it; got {value!r}")
         self._overrides[slot] = value
 
-    def _asked_for(self, before: State, system: str, user: str) -> list[str]:
+    def _asked_for(self, before: State, user: str) -> list[str]:
         """The overridden slots to which the user has just given a value."""
         now = self._belief.state
-        changes = {slot: value for slot, value in now.items() if value != before.get(slot)}
-        asked = [slot for slot in self._overrides if slot in changes]
+        hidden = [slot for slot in self._overrides if slot in now]
+        standing = [slot for slot in hidden if now[slot] == before.get(slot)]
         # The model never learns of an override, so it sees no change when the user insists on the old value.
-        if standing := [slot for slot in self._overrides if slot in now and slot not in changes]:
-            alone = self._model.start(self._params).update(system, user).state
-            asked += [
-                slot
-                for slot in standing
-                if alone.get(slot) == now[slot] or (_says(user, now[slot]) and now[slot] not in changes.values())
-            ]
-        return asked
+        # The user's words alone show that, though perhaps under another domain: "I said the north".
+        alone = self._model.start(self._params).update("", user).state if standing else {}
+
+        def repeated(slot: str) -> bool:
+            return any(
+                value == now[slot] and (other == slot or (_same_type(other, slot) and now.get(other) != value))
+                for other, value in alone.items()
+            )
+
+        return [slot for slot in hidden if slot not in standing or repeated(slot)]
 
 
-def _says(text: str, value: str) -> bool:
-    # Short values, such as `yes` or `4`, are said too often about other things.
-    return len(value) > 3 and re.search(rf"\b{re.escape(value)}\b", text, re.IGNORECASE) is not None
+def _same_type(slot: str, other: str) -> bool:
+    return domain_and_type(slot)[1] == domain_and_type(other)[1]
 
 
 def _parsed(dialogues: Dialogues) -> Sequence[Dialogue]:

@@ -30,6 +30,8 @@ def load_splits(corpus: str | None, paths: Sequence[PathLike], check: Callable[[
     splits: Splits = {}
     for path in paths:
         for name, dialogues in corpora.read_splits(Path(path)).items():
+            if name == corpora.UNSPLIT and len(paths) > 1:
+                name = corpora.split_in_name(Path(path))
             with located(path):
                 if name != "test" or any(turn.state is not None for d in dialogues for turn in d.turns):
                     corpora.require_labels(dialogues)
@@ -42,8 +44,10 @@ def load_splits(corpus: str | None, paths: Sequence[PathLike], check: Callable[[
             raise InputError(f"no train split; found {', '.join(splits) or 'no labelled dialogues'}")
         if "dev" not in splits:
             splits |= _hold_out_dev(splits["train"])
-        if not Schema.infer(splits["train"]).slots:
+        if not (slots := Schema.infer(splits["train"]).slots):
             raise InputError("no state in the training dialogues sets a slot, so there is nothing to learn")
+    if unlearned := set(Schema.infer(splits["dev"] + splits.get("test", [])).slots) - set(slots):
+        logger.warning("No training dialogue sets these slots, so they are never predicted: %s", sorted(unlearned))
     return {name: splits[name] for name in corpora.SPLITS if name in splits}
 
 

@@ -32,6 +32,10 @@ def claim_workdir(workdir: Path, config: ConfigDict, splits: Mapping[str, Sequen
     if (workdir / _RECORD).exists():
         if difference := _difference(workdir / _RECORD, record):
             raise InputError(f"{workdir} holds a different run: {difference}. {_ADVICE}")
+        if (workdir / "metrics.json").exists() and not any(workdir.glob("checkpoints/*")):
+            raise InputError(
+                f"{workdir} holds this run, finished, with no checkpoint to resume. Choose another --workdir."
+            )
     elif found := [name for name in _OUTPUTS if (workdir / name).exists()]:
         raise InputError(f"{workdir} holds a different run: it has {found[0]} and no {_RECORD}. {_ADVICE}")
     else:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -127,6 +129,8 @@ def test_a_different_run_is_never_overwritten(trained, flags, tmp_path, capsys):
     more = write_lines(tmp_path / "more.jsonl", tiny_corpus())
     assert "other dialogues" in refusal(capsys, *flags, f"--workdir={workdir}", f"--data={more}")
     assert contents(workdir) == before
+    tidied = shutil.copytree(workdir, tmp_path / "tidied", ignore=shutil.ignore_patterns("checkpoints"))
+    assert "finished" in refusal(capsys, *flags, f"--workdir={tidied}")
     (tmp_path / "model").mkdir()
     assert "holds a different run" in refusal(capsys, *flags, f"--workdir={tmp_path}")
 
@@ -166,6 +170,12 @@ def test_bad_training_data_is_located(tmp_path, capsys, turns, message):
     assert f"{path}: " in error
     assert message in error
     assert not (tmp_path / "run").exists()
+
+
+def test_a_misspelt_key_in_a_config_file_is_named(tmp_path, capsys):
+    path = tmp_path / "mine.py"
+    path.write_text((Path(__file__).parents[1] / "configs/htsi.py").read_text().replace("config.seed", "config.sead"))
+    assert f"{path}: unknown config key 'sead'. Did you mean 'seed'?" in refusal(capsys, f"--config={path}")
 
 
 def test_predict_spares_its_input_and_a_wrong_folder_gets_a_hint(trained, data, capsys):

@@ -103,7 +103,8 @@ def test_a_set_value_holds_until_the_user_changes_it(tracker):
     assert conversation.update(user="I need a cheap hotel in the north.")["hotel-stars"] == "4"
     conversation.set("hotel-area", "east")
     conversation.set("hotel-pricerange", None)
-    state = conversation.update(system="Do you need parking?", user="Yes, I need free parking.")
+    system = "There is no hotel in the north, so I will look elsewhere. Do you need parking?"
+    state = conversation.update(system=system, user="Yes, I need free parking.")
     assert (state["hotel-area"], conversation.confidence["hotel-area"]) == ("east", 1)
     assert "hotel-pricerange" not in state
     state = conversation.update(user="Actually I want a 3 star hotel in the south.")
@@ -130,6 +131,7 @@ def test_bad_input_is_refused_and_loses_nothing(tracker):
         (lambda: conversation.update(user=None), "user must be a string"),
         (lambda: conversation.set("hotel-aera", "east"), "Did you mean 'hotel-area'"),
         (lambda: conversation.set("hotel-stars", 4), "string"),
+        (lambda: tracker.save("unused", dtype="int8"), "unknown dtype"),
         (lambda: tracker.track({"turns": []}), "list of dialogues"),
         (lambda: tracker.track([{"turns": [{"user": "Hi"}] * 600}]), "turn 513.*at most 512 turns"),
     ]:

@@ -44,6 +44,11 @@ def read_split(path: str | Path, split: str | None = None) -> list[Dialogue]:
     return _read(files[split])
 
 
+def split_in_name(path: Path) -> str:
+    """The split that a file's own name gives, or `UNSPLIT`."""
+    return _split_of(DataFile(Path(path.name), path))
+
+
 def require_labels(dialogues: Iterable[Dialogue]) -> None:
     for dialogue in dialogues:
         for number, turn in enumerate(dialogue.turns, 1):

@@ -57,7 +57,9 @@ def train(config: ConfigDict, lesson: Lesson, judge: Judge, workdir: Path, unit:
                 state, result = step(state, next(batches), np.uint32(config.seed), progress.step, rate)
                 loss, examples = float(result.loss), int(result.examples)
                 if not math.isfinite(loss):
-                    raise InputError(f"the loss is {loss} at step {progress.step}; try a lower learning rate")
+                    raise InputError(
+                        f"the loss is {loss} at step {progress.step}; try a lower learning rate, in a new workdir"
+                    )
                 progress.step += 1
                 progress.examples += examples
                 progress.seconds = time.monotonic() - started
@@ -70,6 +72,8 @@ def train(config: ConfigDict, lesson: Lesson, judge: Judge, workdir: Path, unit:
                 progress.finished = done == 1 or plan.out_of_patience(progress)
                 if progress.finished or progress.step % config.checkpoint_every == 0:
                     checkpoints.save(state, progress)
+    if progress.step < config.optimizer.warmup_steps:
+        logger.warning("The run ended at step %d, before its warm-up did: expect a poor model", progress.step)
     return progress
 
 

@@ -17,7 +17,7 @@ from dst_jax.models.htsi.packing import Size, encode_pack, fill_lanes, gold_of_p
 
 Batch = tuple[Text, Gold]
 
-# The few dialogues past this quantile of size get a second shape, so that they do not pad all the others.
+# The few dialogues past this quantile of size get other shapes, so that they do not pad all the others.
 _USUAL_QUANTILE = 0.995
 _MIN_PACK_TURNS = 16
 _MIN_LANE_STEPS = 6
@@ -53,17 +53,17 @@ class Batches:
         self._examples = examples
         self._augmenter = Augmenter(noise, model.vocabulary, examples)
         self._value_words_per_turn = value_words_per_turn
-        self._lane_steps = max([_MIN_LANE_STEPS, *(len(value) + 1 for value in model.vocabulary.spellings)])
-        sizes = {index: Size.of(self._turns(example)) for index, example in enumerate(examples) if example.turns}
+        values = {value for example in examples for state in example.states for value in state.values()}
+        self._lane_steps = max([_MIN_LANE_STEPS, *(len(value) + 1 for value in values)])
+        # Files are often sorted by topic, and a pack must not be.
+        order = random.Random(0).sample(range(len(examples)), len(examples))
+        sizes = {index: Size.of(self._turns(examples[index])) for index in order}
         batch_turns = batch_size * np.mean([size.turns for size in sizes.values()])
-        self._buckets = [
-            _Bucket(
-                capacity,
-                pack_dialogues(members, capacity),
-                devices * max(1, round(batch_turns / capacity.turns / devices)),
-            )
-            for capacity, members in _bucket_by_size(sizes)
-        ]
+        self._buckets = []
+        for capacity, members in _bucket_by_size(sizes):
+            packs = pack_dialogues(members, capacity)
+            per_device = max(1, round(min(batch_turns / capacity.turns, len(packs)) / devices))
+            self._buckets.append(_Bucket(capacity, packs, devices * per_device))
         self.steps_per_epoch = sum(bucket.batches for bucket in self._buckets)
 
     def epochs(self, seed: int) -> grain.MapDataset[Batch]:
@@ -116,22 +116,29 @@ class Batches:
 
 
 def _bucket_by_size(sizes: dict[int, Size]) -> list[tuple[Size, dict[int, Size]]]:
-    """One or two capacities, and the dialogues that go in each."""
+    """Up to three capacities, and the dialogues that go in each: usual, large, and with a very long turn."""
     table = np.array(list(sizes.values()))
-    words_per_turn = table[:, 1].sum() / table[:, 0].sum()
+    words_per_turn = np.median(table[:, 1] / table[:, 0])
 
-    def capacity_for(turns: float, words: float, longest_turn: float) -> Size:
-        turns = max(_MIN_PACK_TURNS, _round_up(turns, 4))
+    def capacity_for(turns: int, words: int, longest_turn: int) -> Size:
+        turns = _round_up(turns, 4)
         return Size(turns, _round_up(max(words, 1.1 * words_per_turn * turns), 32), _round_up(longest_turn, 16))
 
-    usual, largest = capacity_for(*np.quantile(table, _USUAL_QUANTILE, axis=0)), capacity_for(*table.max(0))
-    # A second shape takes seconds to compile, which a little padding does not repay.
-    if math.prod(largest) <= 1.5 * math.prod(usual):
-        return [(largest, sizes)]
-    return [
-        (usual, {index: size for index, size in sizes.items() if size.fits(usual)}),
-        (largest, {index: size for index, size in sizes.items() if not size.fits(usual)}),
-    ]
+    def holding(members: dict[int, Size]) -> tuple[Size, dict[int, Size]]:
+        return capacity_for(*np.max(list(members.values()), axis=0)), members
+
+    turns, words, longest_turn = np.quantile(table, _USUAL_QUANTILE, axis=0, method="lower")
+    usual = capacity_for(max(turns, _MIN_PACK_TURNS), words, longest_turn)
+    # Another shape takes seconds to compile, which a little padding does not repay.
+    roomy = Size(*map(max, usual, holding(sizes)[0]))
+    if math.prod(roomy) <= 1.5 * math.prod(usual):
+        return [(roomy, sizes)]
+    # Attention costs turns × longest turn², so the extremes of the two must not share a shape.
+    fitting, large, wordy = (dict[int, Size]() for _ in range(3))
+    for index, size in sizes.items():
+        members = fitting if size.fits(usual) else wordy if size.longest_turn > 2 * usual.longest_turn else large
+        members[index] = size
+    return [(usual, fitting)] * bool(fitting) + [holding(members) for members in (large, wordy) if members]
 
 
 def _round_up(number: float, multiple: int) -> int:

@@ -40,7 +40,7 @@ class SentenceEncoder(nnx.Module):
         if settings.prefix_buckets:
             x += self.prefix_embedding(words[:, PREFIX] % settings.prefix_buckets)
             x += self.shape_embedding(words[:, SHAPE])
-            by_user = jnp.cumsum(words[:, ID] == SEPARATOR_ID) > jnp.cumsum(words[:, ID] == END_ID)
+            by_user = layout.running_total((words[:, ID] == SEPARATOR_ID).astype(int) - (words[:, ID] == END_ID)) > 0
             x += self.speaker_embedding(by_user.astype(int))
         x = dropout(x * settings.width**0.5 + _sinusoids(layout.in_turn.shape[1], settings.width)[layout.position])
         bias = mask_bias(layout.in_turn)[:, None, None, :]
@@ -62,7 +62,7 @@ class SentenceEncoder(nnx.Module):
         for slot, name in enumerate(self.slot_names):
             for word_id, share in name:
                 shares[slot, ids.index(word_id)] += share
-        return shares @ self.embedding(jnp.array(ids)) * self.settings.width**0.5
+        return shares @ self.embedding(jnp.array(ids, int)) * self.settings.width**0.5
 
 
 def _slot_names(vocabulary: Vocabulary, schema: Schema) -> tuple[tuple[tuple[int, float], ...], ...]:

@@ -185,4 +185,5 @@ def _likeliest(
     final = jnp.pad((beta * jnp.exp(prediction.log_generated)).T, ((0, len(sources.columns)), (0, 0)))
     final = final.at[sources.columns].add(((1 - beta) * jax.nn.softmax(prediction.copy_scores)).T)
     final = jnp.where(jnp.arange(len(final))[:, None] >= END_ID + first, final, -1)
-    return final.argmax(0), final.max(0)
+    # With nothing to generate or copy, the value ends empty.
+    return jnp.where(final.max(0) > 0, final.argmax(0), END_ID), jnp.maximum(final.max(0), 0)

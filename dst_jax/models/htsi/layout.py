@@ -39,6 +39,11 @@ class WordLayout:
     def flat(self, x: Float[Array, "T L D"]) -> Float[Array, "N D"]:
         return _rearrange(x.reshape(-1, x.shape[-1]), self._row_places, self._flat_places, self.in_turn.ravel())
 
+    def running_total(self, x: Int[Array, " N"]) -> Int[Array, " N"]:
+        """Starts again in each turn."""
+        total = jnp.cumsum(x)
+        return total - (total - x)[jnp.arange(len(x)) - self.position]
+
     def neighbour(self, x: Float[Array, "N D"], offset: int) -> Float[Array, "N D"]:
         """For each word, the vector of the one `offset` places on, or zero beyond its turn."""
         inside = (self.position + offset >= 0) & (self.position + offset < self._length)

@@ -16,7 +16,7 @@ class Transcript:
         self._vocabulary = vocabulary
         self._slots = schema.slots
         self._utterances: list[str] = []
-        self._spellings: dict[tuple[int, ...], str] = {}
+        self._spellings: dict[tuple[str, tuple[int, ...]], str] = {}
 
     def state_after(
         self, system: str, user: str, gates: Int[np.ndarray, " J"], columns: Int[np.ndarray, "J S"]
@@ -25,20 +25,22 @@ class Transcript:
         self._utterances += system, user
         state = {}
         for place, gate in enumerate(gates.tolist()):
-            if gate == Gate.PTR:
+            slot = self._slots[place]
+            if gate == Gate.DONTCARE:
+                state[slot] = DONTCARE
+            elif gate == Gate.PTR:
                 row = [*columns[place].tolist(), END_ID]
-                state[self._slots[place]] = self._spell(tuple(row[: row.index(END_ID)]))
-            elif gate == Gate.DONTCARE:
-                state[self._slots[place]] = DONTCARE
+                if length := row.index(END_ID):
+                    state[slot] = self._spell(slot, tuple(row[:length]))
         return state
 
-    def _spell(self, columns: tuple[int, ...]) -> str:
+    def _spell(self, slot: str, columns: tuple[int, ...]) -> str:
         """A value's first spelling holds for the whole dialogue."""
-        if columns not in self._spellings:
+        if (slot, columns) not in self._spellings:
             known, generable, copied = self._vocabulary.words, self._vocabulary.generable, list(self.copy_only)
             value = tuple(known[column] if column < generable else copied[column - generable] for column in columns)
-            self._spellings[columns] = self._vocabulary.spellings.get(value) or self._spell_new(value)
-        return self._spellings[columns]
+            self._spellings[slot, columns] = self._vocabulary.label(slot, value) or self._spell_new(value)
+        return self._spellings[slot, columns]
 
     def _spell_new(self, value: Value) -> str:
         text = self._find(value) or " ".join(self._find((word,)) or word for word in value)

@@ -2,14 +2,14 @@
 
 import functools
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Int
 
-from dst_jax.dialogue import DONTCARE, Dialogue, Schema, acceptable, domain_and_type
+from dst_jax.dialogue import Dialogue, Schema, acceptable, domain_and_type
 from dst_jax.models.htsi.examples import Example, Value, value_words
 from dst_jax.models.htsi.words import MARKERS, UNKNOWN_ID, plain, plain_words, shape
 
@@ -22,7 +22,7 @@ _PREFIX_LETTERS = 4
 class Vocabulary:
     words: Sequence[str]  # Plain forms: the markers, then those that the decoder can generate, then the rest.
     generable: int
-    values: Sequence[str]  # The training labels, each in its commonest spelling.
+    labels: Mapping[str, Sequence[str]]  # Each slot's training labels, each in its commonest spelling.
     lower_case_values: bool
 
     @functools.cached_property
@@ -30,8 +30,18 @@ class Vocabulary:
         return {word: index for index, word in enumerate(self.words)}
 
     @functools.cached_property
-    def spellings(self) -> dict[Value, str]:
-        return {plain_words(value): value for value in self.values}
+    def spellings(self) -> dict[Value, dict[str, str]]:
+        """For each known value, its label in each slot that has had it."""
+        spellings: dict[Value, dict[str, str]] = {}
+        for slot, labels in self.labels.items():
+            for label in labels:
+                spellings.setdefault(plain_words(label), {})[slot] = label
+        return spellings
+
+    def label(self, slot: str, value: Value) -> str | None:
+        """How training spelt the value in this slot, or else in another."""
+        by_slot = self.spellings.get(value, {})
+        return by_slot.get(slot) or next(iter(by_slot.values()), None)
 
     def encode(self, words: Iterable[str], copy_only: dict[str, int]) -> Int[np.ndarray, "N 4"]:
         """`copy_only` belongs to the dialogue. It gains a column for each word that the decoder cannot generate."""
@@ -84,19 +94,15 @@ def build_vocabulary(
     known |= {word for slot in schema.slots for part in domain_and_type(slot) for word in plain_words(part)}
     words = [*MARKERS, *sorted(generable), *sorted(known - generable - set(MARKERS))]
 
-    labels = Counter(
-        acceptable(value)[0]
-        for dialogue in dialogues
-        for turn in dialogue.turns
-        for value in (turn.state or {}).values()
-    )
-    del labels[DONTCARE]
-    commonest = {value_words(label): label for label, _ in reversed(labels.most_common())}
+    counts = Counter(item for dialogue in dialogues for turn in dialogue.turns for item in (turn.state or {}).items())
+    commonest: defaultdict[str, dict[Value, str]] = defaultdict(dict)
+    for (slot, label), _ in counts.most_common():
+        if value := value_words(label):
+            commonest[slot].setdefault(value, acceptable(label)[0])
+    labels_are_lower = all(text == text.lower() for text in (acceptable(label)[0] for _, label in counts))
     return Vocabulary(
         words=words,
         generable=len(words) if generate_any_word else len(MARKERS) + len(generable),
-        values=sorted(commonest.values()),
-        lower_case_values=follow_label_case
-        and values_have_capitals
-        and all(label == label.lower() for label in labels),
+        labels={slot: sorted(commonest[slot].values()) for slot in schema.slots},
+        lower_case_values=follow_label_case and values_have_capitals and labels_are_lower,
     )
