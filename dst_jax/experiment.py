@@ -66,6 +66,7 @@ def _judge(config: ConfigDict, lesson: Lesson, dev: Sequence[Dialogue], folder: 
             results = [dev_loss(params, batch, jax.random.key(0)) for batch in dev_batches(count)]
             loss = sum(float(loss) for loss, _ in results) / sum(int(turns) for _, turns in results)
             return -loss, {"loss": loss}
+        # Tracking runs on one device, and training's weights lie on all of them.
         scores = Tracker(lesson.model, jax.device_put(jax.device_get(params))).evaluate(dev[:count])
         return scores["joint_goal_accuracy"], {name: scores[name] for name in ("joint_goal_accuracy", "slot_f1")}
 

@@ -1,8 +1,9 @@
 """What an architecture provides, so that `Tracker` and `experiment` need know no more."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
 import jax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
@@ -15,6 +16,18 @@ if TYPE_CHECKING:
 Params = dict[str, Array]
 # From weights, a batch and a key to the batch's summed loss and its number of turns.
 Loss = Callable[[Params, Any, PRNGKeyArray], tuple[Float[Array, ""], Int[Array, ""]]]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def full_precision(function: _Function) -> _Function:
+    """Tracking computes in float32, which GPUs and TPUs round down in products unless they are told not to."""
+
+    @functools.wraps(function)
+    def exact(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("float32"):
+            return function(*arguments)
+
+    return cast(_Function, exact)
 
 
 class Belief(NamedTuple):

@@ -35,11 +35,8 @@ class Judge(NamedTuple):
 
 def train(config: ConfigDict, lesson: Lesson, judge: Judge, workdir: Path, unit: str) -> Progress:
     """`unit` is what the loss counts, for the progress bar."""
-    plan, shardings, optimizer = (
-        Plan(config, lesson.steps_per_epoch),
-        Shardings.data_parallel(),
-        make_optimizer(config.optimizer),
-    )
+    plan = Plan(config, lesson.steps_per_epoch)
+    shardings, optimizer = Shardings.data_parallel(), make_optimizer(config.optimizer)
     step = compile_step(lesson.loss, optimizer, shardings)
     params = jax.device_put(lesson.model.initial_params(config.seed), shardings.replicated)
     state = TrainState(params, jax.jit(optimizer.init, out_shardings=shardings.replicated)(params))

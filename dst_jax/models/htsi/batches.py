@@ -10,10 +10,11 @@ import numpy as np
 
 from dst_jax.models.htsi.augment import Augmenter, Noise
 from dst_jax.models.htsi.examples import Example, with_history
+from dst_jax.models.htsi.gold import fill_lanes, gold_of_pack, lane_arrays
 from dst_jax.models.htsi.layout import Text
 from dst_jax.models.htsi.model import Htsi
 from dst_jax.models.htsi.network import Gold
-from dst_jax.models.htsi.packing import Size, encode_pack, fill_lanes, gold_of_pack, lane_arrays, pack_dialogues, stack
+from dst_jax.models.htsi.packing import Size, encode_pack, pack_dialogues, stack
 
 Batch = tuple[Text, Gold]
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from dst_jax.dialogue import Schema
-from dst_jax.models.contract import Belief, Params
+from dst_jax.models.contract import Belief, Params, full_precision
 from dst_jax.models.htsi.examples import (
     MAX_DIALOGUE_WORDS,
     MAX_TURN_WORDS,
@@ -22,7 +22,7 @@ from dst_jax.models.htsi.examples import (
 from dst_jax.models.htsi.interactions import cache_shapes
 from dst_jax.models.htsi.layout import Text
 from dst_jax.models.htsi.network import Decision, Network, Reading
-from dst_jax.models.htsi.packing import Size, encode_pack, text_arrays
+from dst_jax.models.htsi.packing import Size, empty_pack, encode_pack
 from dst_jax.models.htsi.settings import Settings
 from dst_jax.models.htsi.transcript import Transcript
 from dst_jax.models.htsi.vocabulary import COLUMN, Vocabulary
@@ -67,7 +67,7 @@ class LiveSteps:
         return jax.device_put(arrays)
 
     def warm(self, params: Params) -> None:
-        texts = [text_arrays([], [], Size(1, length, length)) for length in _TURN_LENGTHS]
+        texts = [empty_pack(Size(1, length, length)) for length in _TURN_LENGTHS]
         reading = self.read(params, texts[0])
 
         def advance(capacity: _Capacity) -> object:
@@ -79,11 +79,13 @@ class LiveSteps:
             jobs += [pool.submit(self.read, params, text) for text in texts[1:]]
             jax.block_until_ready([job.result() for job in jobs])
 
+    @full_precision
     def _read(self, params: Params, text: Text) -> Reading:
         words, slots = self._network(params).read(text)
         # One length out, so that `advance` compiles once for all lengths in.
         return Reading(jnp.pad(words, ((0, MAX_TURN_WORDS - len(words)), (0, 0))), slots)
 
+    @full_precision
     def _advance(
         self,
         capacity: _Capacity,

@@ -9,7 +9,7 @@ import jax
 from flax import nnx
 
 from dst_jax.dialogue import Dialogue, Schema, State
-from dst_jax.models.contract import Params
+from dst_jax.models.contract import Params, full_precision
 from dst_jax.models.htsi.examples import dialogue_words, with_history
 from dst_jax.models.htsi.layout import Text
 from dst_jax.models.htsi.live import LiveSession, LiveSteps
@@ -87,6 +87,7 @@ class Htsi:
             tracked[index] = [session.update(turn.system, turn.user).state for turn in dialogues[index].turns]
         return [tracked[index] for index in range(len(dialogues))]
 
+    @full_precision
     def _track_pack(self, params: Params, text: Text) -> Decision:
         return self.network(params).track(text, _LANES)
 

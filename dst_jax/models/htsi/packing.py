@@ -1,19 +1,14 @@
 """Whole dialogues into packs of a fixed shape, and packs into arrays."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Int
 
-from dst_jax.models.htsi.examples import Example
-from dst_jax.models.htsi.generator import Lanes
 from dst_jax.models.htsi.layout import Text
-from dst_jax.models.htsi.network import Gate
 from dst_jax.models.htsi.vocabulary import FEATURES, Vocabulary
-from dst_jax.models.htsi.words import END, UNKNOWN_ID
 
 # How many dialogues of each length a pack tries. It bounds the packer's time.
 _CANDIDATES = 64
@@ -54,90 +49,31 @@ def pack_dialogues(sizes: dict[int, Size], capacity: Size) -> list[list[int]]:
     return packs
 
 
-def text_arrays(words: Sequence[Int[np.ndarray, "_ 4"]], turn_lengths: Sequence[Sequence[int]], capacity: Size) -> Text:
-    """One pack, from each dialogue's encoded words and the lengths of its turns."""
-    flat = np.zeros((capacity.words, len(FEATURES)), np.int32)
-    lengths, earlier_turns = np.zeros((2, capacity.turns), np.int32)
-    word_start = turn_start = 0
-    for dialogue_words, dialogue_lengths in zip(words, turn_lengths, strict=True):
-        turns = slice(turn_start, turn_start + len(dialogue_lengths))
-        flat[word_start : word_start + len(dialogue_words)] = dialogue_words
-        lengths[turns], earlier_turns[turns] = dialogue_lengths, range(len(dialogue_lengths))
-        word_start, turn_start = word_start + len(dialogue_words), turns.stop
-    arrays: Any = flat, np.arange(capacity.longest_turn) < lengths[:, None], earlier_turns
-    return Text(*arrays)
-
-
 def encode_pack(
     vocabulary: Vocabulary,
     dialogues: Sequence[Sequence[list[str]]],
     copy_only: Sequence[dict[str, int]],
     capacity: Size,
 ) -> Text:
-    words = [
-        vocabulary.encode(itertools.chain.from_iterable(turns), columns)
-        for turns, columns in zip(dialogues, copy_only, strict=True)
-    ]
-    return text_arrays(words, [list(map(len, turns)) for turns in dialogues], capacity)
+    """Adds to each dialogue's `copy_only`; see `Vocabulary.encode`."""
+    text = empty_pack(capacity)
+    words, in_turn, earlier_turns = map(np.asarray, text)
+    start = row = 0
+    for turns, columns in zip(dialogues, copy_only, strict=True):
+        encoded = vocabulary.encode(itertools.chain.from_iterable(turns), columns)
+        words[start : start + len(encoded)] = encoded
+        start += len(encoded)
+        for number, turn in enumerate(turns):
+            in_turn[row, : len(turn)], earlier_turns[row] = True, number
+            row += 1
+    return text
 
 
-class GoldValue(NamedTuple):
-    cell: int
-    columns: list[int]
-    new: bool  # It differs from the slot's value one turn earlier.
-
-
-def gold_of_pack(
-    vocabulary: Vocabulary, examples: Sequence[Example], copy_only: Sequence[dict[str, int]], turns: int, slots: int
-) -> tuple[Int[np.ndarray, "T J"], list[GoldValue]]:
-    gates = np.full((turns, slots), Gate.NONE, np.int32)
-    values = []
-    turn = 0
-    for example, columns in zip(examples, copy_only, strict=True):
-        encoded = {
-            value: [vocabulary.column(word, columns) for word in (*value, END)]
-            for value in {value for state in example.states for value in state.values()}
-        }
-        for previous, state in itertools.pairwise([{}, *example.states]):
-            for slot, value in state.items():
-                gates[turn, slot] = Gate.PTR if value else Gate.DONTCARE
-                if value:
-                    values.append(GoldValue(turn * slots + slot, encoded[value], value != previous.get(slot)))
-            turn += 1
-    return gates, values
-
-
-def fill_lanes(values: Iterable[GoldValue], steps: int) -> list[list[GoldValue]]:
-    """Puts each value in the first lane that has room, so earlier values land in earlier lanes."""
-    lanes: list[list[GoldValue]] = []
-    room: dict[int, int] = {}
-    for value in values:
-        needed = len(value.columns)
-        lane = next((lane for lane, free in room.items() if free >= needed), len(lanes))
-        if lane == len(lanes):
-            lanes.append([])
-        lanes[lane].append(value)
-        room[lane] = room.get(lane, steps) - needed
-        if room[lane] < 2:  # The shortest value is a word and END.
-            del room[lane]
-    return lanes
-
-
-def lane_arrays(lanes: Sequence[Sequence[GoldValue]], steps: int, count: int) -> Lanes:
-    """The first `count` lanes."""
-    cell, first, column = (
-        np.zeros((steps, count), np.int32),
-        np.zeros((steps, count), bool),
-        np.full((steps, count), UNKNOWN_ID, np.int32),
-    )
-    for lane, values in enumerate(lanes[:count]):
-        start = 0
-        for value in values:
-            end = start + len(value.columns)
-            cell[start:end, lane], first[start, lane], column[start:end, lane] = value.cell, True, value.columns
-            start = end
-    arrays: Any = cell, first, column
-    return Lanes(*arrays)
+def empty_pack(capacity: Size) -> Text:
+    words: Any = np.zeros((capacity.words, len(FEATURES)), np.int32)
+    in_turn: Any = np.zeros((capacity.turns, capacity.longest_turn), bool)
+    earlier_turns: Any = np.zeros(capacity.turns, np.int32)
+    return Text(words, in_turn, earlier_turns)
 
 
 def stack(packs: Sequence[Any]) -> Any:
