@@ -1,5 +1,6 @@
 """`Tracker` and `Conversation`: the interface to a trained model of any architecture."""
 
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -101,23 +102,19 @@ class Conversation:
     def _asked_for(self, before: State, user: str) -> list[str]:
         """The overridden slots to which the user has just given a value."""
         now = self._belief.state
-        hidden = [slot for slot in self._overrides if slot in now]
-        standing = [slot for slot in hidden if now[slot] == before.get(slot)]
+
         # The model never learns of an override, so it sees no change when the user insists on the old value.
-        # The user's words alone show that, though perhaps under another domain: "I said the north".
-        alone = self._model.start(self._params).update("", user).state if standing else {}
+        # The user's words show that when read afresh, with only the domain for context: "I said the north".
+        @functools.cache
+        def read_afresh(domain: str) -> State:
+            return self._model.start(self._params).update(domain, user).state
 
-        def repeated(slot: str) -> bool:
-            return any(
-                value == now[slot] and (other == slot or (_same_type(other, slot) and now.get(other) != value))
-                for other, value in alone.items()
-            )
-
-        return [slot for slot in hidden if slot not in standing or repeated(slot)]
-
-
-def _same_type(slot: str, other: str) -> bool:
-    return domain_and_type(slot)[1] == domain_and_type(other)[1]
+        return [
+            slot
+            for slot in self._overrides
+            if slot in now
+            and (now[slot] != before.get(slot) or now[slot] == read_afresh(domain_and_type(slot)[0]).get(slot))
+        ]
 
 
 def _parsed(dialogues: Dialogues) -> Sequence[Dialogue]:
