@@ -29,6 +29,7 @@ def get_config(corpus: str | None = None) -> ConfigDict:
         "encoder_layers": 2,
         "global_layers": 1,
         "temporal_layers": 1,
+        "initial_gain": 1.0,
         "slot_word_attention": True,
         "inner_turn_attention": True,
         "global_interaction": True,

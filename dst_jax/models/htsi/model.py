@@ -41,7 +41,10 @@ class Htsi:
         return {"settings": dataclasses.asdict(self.settings), "vocabulary": dataclasses.asdict(self.vocabulary)}
 
     def initial_params(self, seed: int) -> Params:
-        return _named(nnx.state(Network(self.settings, self.vocabulary, self.schema, nnx.Rngs(seed))))
+        params = _named(nnx.state(Network(self.settings, self.vocabulary, self.schema, nnx.Rngs(seed))))
+        # At full strength, a wide post-norm stack with no warm-up soon gives every word the same vector.
+        damped = "output/kernel", "contract/kernel", "query/kernel"
+        return params | {name: params[name] * self.settings.initial_gain for name in params if name.endswith(damped)}
 
     def network(self, params: Params) -> Network:
         return nnx.merge(self._graph, jax.tree.unflatten(self._structure, (params[name] for name in self.param_shapes)))

@@ -14,6 +14,8 @@ class Settings:
     global_layers: int
     temporal_layers: int
 
+    initial_gain: float  # Scales the first weights of each sub-layer's output, and of attention's queries.
+
     # Table 4. With all four off the model is the paper's Φ, which encodes the whole history at each turn.
     slot_word_attention: bool
     inner_turn_attention: bool
