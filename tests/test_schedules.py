@@ -7,7 +7,7 @@ from dst_jax.training.plan import Plan, Progress
 
 
 def test_the_papers_rate_halves_on_a_plateau_and_training_stops_after_six_epochs():
-    plan, progress = Plan(load_config("paper/htsi"), steps_per_epoch=10), Progress()
+    plan, progress = Plan(load_config("paper/htsi"), steps_per_epoch=10), Progress(step=1500)
     rates = []
     for loss in 5, 4, 4.5, 3, *[3.5] * 6:
         assert not plan.out_of_patience(progress)

@@ -48,7 +48,7 @@ def get_config(corpus: str | None = None) -> ConfigDict:
         "learning_rate": 1e-3,
         "final_learning_rate": 1e-4,
         "decay": "plateau",
-        "warmup_steps": 0,
+        "warmup_steps": 1500,  # The paper names none, but a model started at 1e-3 does not learn.
         "b2": 0.999,
         "weight_decay": 0.0,
         "clip_norm": 0.0,
