@@ -31,3 +31,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(name, choices, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
     return InputError(f"unknown {kind} {name!r}. {hint}")
+
+
+def first_line(error: Exception) -> str:
+    """Of another library's message, whose other lines advise that library's users."""
+    return str(error).strip().partition("\n")[0]

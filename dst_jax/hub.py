@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from dst_jax.errors import InputError
+from dst_jax.errors import InputError, first_line
 
 _NAME = re.compile(r"(?P<owner>[A-Za-z0-9][\w.-]*)/[\w.-]+(@[\w.-]+)?", re.ASCII)
 
@@ -23,6 +23,5 @@ def download(name: str, patterns: Iterable[str]) -> Path:
     try:
         folder = huggingface_hub.snapshot_download(repository, revision=revision or None, allow_patterns=list(patterns))
     except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"not a folder, and not to be had from the Hugging Face Hub ({cause})") from None
+        raise InputError(f"not a folder, and not to be had from the Hugging Face Hub ({first_line(error)})") from None
     return Path(folder)

@@ -59,6 +59,10 @@ def collect_garbage_rarely() -> None:
 
 def keep_freed_memory() -> None:
     """XLA frees its scratch memory after each step. Left alone, glibc unmaps it, and the next step faults it in."""
-    if platform.libc_ver()[0] == "glibc":
+    if library := glibc():
         for option, value in (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1):
-            ctypes.CDLL(None).mallopt(option, value)
+            library.mallopt(option, value)
+
+
+def glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

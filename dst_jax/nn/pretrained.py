@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from tokenizers import Tokenizer
 
 from dst_jax import hub
-from dst_jax.errors import InputError, located, unknown_name
+from dst_jax.errors import InputError, first_line, located, unknown_name
 from dst_jax.nn import weight_names
 from dst_jax.nn.attention import LayerStyle
 from dst_jax.nn.parameters import Params
@@ -67,7 +67,7 @@ class Pretrained:
             try:
                 self.config = transformers.AutoConfig.from_pretrained(self._folder, trust_remote_code=False)
             except (OSError, ValueError) as error:
-                raise InputError(f"no usable config.json ({_first_line(error)})") from None
+                raise InputError(f"no usable config.json ({first_line(error)})") from None
             if self.config.model_type != family:
                 raise InputError(f"this is a {self.config.model_type} model, and a {family} is needed")
             if not any(self._folder.glob(_WEIGHTS)):
@@ -84,7 +84,7 @@ class Pretrained:
             try:
                 tokenizer = transformers.AutoTokenizer.from_pretrained(self._folder, trust_remote_code=False)
             except Exception as error:  # The library raises nothing narrower.
-                raise InputError(f"no usable tokenizer ({_first_line(error)})") from None
+                raise InputError(f"no usable tokenizer ({first_line(error)})") from None
             if not hasattr(tokenizer, "backend_tokenizer"):
                 raise InputError("its tokenizer has no tokenizer.json form, so a saved model could not hold it")
             # Some models have no row for a last special token, such as `<mask>`, which we never use.
@@ -96,7 +96,7 @@ class Pretrained:
         """Fills every name of `shapes` that starts with `prefix`. An unknown or unfilled weight is an error."""
         wanted = {name.removeprefix(prefix): like.shape for name, like in shapes.items() if name.startswith(prefix)}
         kept_layers = {name.split("/")[1] for name in wanted if name.startswith("layers/")}
-        dropped_layers = range(len(kept_layers), self.config.num_hidden_layers) if kept_layers else ()
+        dropped_layers = range(len(kept_layers), self.config.num_hidden_layers) if self._family == "bert" else ()
         found: Params = {}
         with located(self._name):
             for path in sorted(self._folder.glob(_WEIGHTS)):
@@ -125,7 +125,3 @@ class Pretrained:
                 if ours in found and not np.array_equal(found[ours], array):
                     raise InputError(f"{theirs} differs from the weight that it is tied to")
                 found[ours] = jax.numpy.array(array)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]

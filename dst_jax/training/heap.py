@@ -1,8 +1,8 @@
 """Bounds what `process.keep_freed_memory` keeps."""
 
-import ctypes
-import platform
 from pathlib import Path
+
+from dst_jax import process
 
 _SLACK = 1.2
 
@@ -11,7 +11,7 @@ class Heap:
     """A small allocation can split a step's freed scratch memory, and the next step then takes as much again."""
 
     def __init__(self) -> None:
-        self._glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+        self._glibc = process.glibc()
         self._usual_pages: int | None = None
 
     def release(self) -> None:
