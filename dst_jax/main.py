@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from dst_jax import buckets, commands, compilations, corpora, evaluation, process
+from dst_jax import buckets, commands, compilations, corpora, evaluation, hub, process
 from dst_jax.errors import InputError
 
 
@@ -61,10 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     subject = report.add_mutually_exclusive_group()
     for each in evaluate, predict, subject, chat, serve:
         each.add_argument(
-            "--model",
-            type=_location,
-            metavar="DIR",
-            help="a saved model's folder or Hub name (default: the shipped one)",
+            "--model", type=_model, metavar="DIR", help="a saved model's folder or Hub name (default: the shipped one)"
         )
     score.add_argument(
         "--gold", required=True, type=_location, metavar="PATH", help="labelled dialogues, in any format"
@@ -137,6 +134,13 @@ def _add_scoring_flags(command: argparse.ArgumentParser) -> None:
         help="caseless ignores letter case; loose also spaces, apostrophes and hyphens; multiwoz respells both states"
         " by that corpus's conventions (default: %(default)s)",
     )
+
+
+def _model(text: str) -> Path | str:
+    location = _location(text)
+    if hub.is_name(str(location)) and not hub.is_name(text):  # `Path` has made `./a/b` look like a name on the Hub.
+        raise argparse.ArgumentTypeError(f"{text}: no such folder")
+    return location
 
 
 def _location(text: str) -> Path | str:

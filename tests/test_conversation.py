@@ -10,6 +10,7 @@ import pytest
 
 from dst_jax import InputError, Tracker
 from dst_jax.corpora import synthetic
+from dst_jax.main import main
 from dst_jax.tracker import SHIPPED_MODEL
 
 # As release 0.1.0 wrote it. Every later release must read it.
@@ -121,6 +122,13 @@ def test_a_hub_name_loads_unless_it_could_be_a_path(tracker, hub_cache, tmp_path
     for name in "someone/tracker", "runs/mine/model", "model", "./a/b":
         with pytest.raises(InputError, match="not a saved model"):
             Tracker.load(name)
+
+
+@pytest.mark.parametrize("path", ["./someone/tracker", "someone/tracker/"])
+def test_a_model_written_as_a_path_is_never_fetched(hub_cache, capsys, path):
+    with pytest.raises(SystemExit):
+        main(["chat", f"--model={path}"])
+    assert f"--model: {path}: no such folder" in capsys.readouterr().err
 
 
 def test_a_saved_model_has_a_card_that_keeps_the_users_edits(tracker, tmp_path):
