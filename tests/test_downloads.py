@@ -6,6 +6,7 @@ import json
 import socket
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import PurePosixPath
@@ -104,6 +105,13 @@ def test_a_corpus_is_downloaded_once_and_keeps_its_order(server, tiny_woz, tmp_p
     assert len(server.requests) == 3
     assert len(list(tmp_path.glob("cache/woz2/*/*.array_record*"))) == 3
     assert capfd.readouterr().out == ""
+
+
+def test_tasks_that_start_together_download_once(server, tiny_woz, monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.StringIO())  # Threads may restore it in any order.
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(load_corpus, ["woz2"] * 3)) == [tiny_woz] * 3
+    assert len(server.requests) == 3
 
 
 def test_the_official_zips_are_divided_by_their_lists_and_fetched_once(server, serve):

@@ -1,11 +1,12 @@
 """The public corpora as TFDS datasets, stored as ArrayRecord and read through Grain."""
 
+import fcntl
 import json
 import os
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -107,13 +108,26 @@ def load(name: str) -> dict[str, list[Dialogue]]:
     data_dir = tfds.core.Path(os.environ.get("TFDS_DATA_DIR") or tfds.core.constants.DATA_DIR).expanduser()
     folder = data_dir / name / str(BUILDERS[name].VERSION)
     if not folder.exists():
-        with redirect_stdout(sys.stderr):  # TFDS prints its progress
-            BUILDERS[name](data_dir=data_dir).download_and_prepare()
+        with _one_at_a_time(str(data_dir)), redirect_stdout(sys.stderr):  # TFDS prints its progress
+            BUILDERS[name](data_dir=data_dir).download_and_prepare()  # This does nothing if another process just has.
     try:
         builder = BUILDERS[name](data_dir=data_dir)
         return {split: _read(builder.as_data_source(split)) for split in SPLITS}
     except Exception as error:  # TFDS, protobuf and ArrayRecord each have their own errors for a damaged file
         raise InputError(f"the cached copy is unreadable ({error}). To build it again, delete {folder}") from None
+
+
+@contextmanager
+def _one_at_a_time(data_dir: str) -> Iterator[None]:
+    """A cluster's tasks start together and share the cache. One lock serves all corpora, as some share a download."""
+    if "://" in data_dir:  # A bucket has no locks.
+        yield
+        return
+    Path(data_dir).mkdir(parents=True, exist_ok=True)
+    with Path(data_dir, ".dst-jax.lock").open("a") as lock:  # NFS locks only what is open for writing.
+        with suppress(OSError):  # Some network disks have no locks either.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _read(source: Sequence[dict[str, Any]]) -> list[Dialogue]:
