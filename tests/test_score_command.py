@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -68,7 +69,9 @@ def test_multiwoz_evaluations_format_is_read_with_its_own_names(tmp_path, run, s
     path.write_text("\ufeff" + json.dumps(predictions, indent=2), encoding="utf-8")
     assert scores(path) == scores("gold.jsonl")
     run("convert", f"--data={path}", "--output=p.jsonl")
-    assert scores("p.jsonl") == scores("gold.jsonl")
+    with zipfile.ZipFile("p.zip", "w") as archive:
+        archive.write("p.json")
+    assert scores("p.jsonl") == scores("p.zip") == scores("gold.jsonl")
 
 
 @pytest.mark.parametrize(

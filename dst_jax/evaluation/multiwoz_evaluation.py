@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dst_jax import corpora
-from dst_jax.corpora.files import DataFile
-from dst_jax.corpora.formats import Kind, kind_at
+from dst_jax.corpora.files import DataFile, files_in, is_collection
+from dst_jax.corpora.formats import Kind, kind_of
 from dst_jax.corpora.json_records import field, json_records
 from dst_jax.dialogue import Dialogue, Turn
 from dst_jax.errors import InputError, located
@@ -19,16 +19,17 @@ _standard_slot = lru_cache(corpora.standard_slot)
 
 
 def is_multiwoz_evaluation(path: Path) -> bool:
-    if not path.is_file() or kind_at(path) is not Kind.OTHER:
+    file = _file_at(path)
+    if not file.path.is_file() or kind_of(file) is not Kind.OTHER:
         return False
-    return bool(_OBJECT_OF_LISTS.match(DataFile.at(path).read_bytes(_HEAD_BYTES).decode("utf-8-sig", errors="replace")))
+    return bool(_OBJECT_OF_LISTS.match(file.read_bytes(_HEAD_BYTES).decode("utf-8-sig", errors="replace")))
 
 
 def read_multiwoz_evaluation(path: Path) -> list[Dialogue]:
     """As dialogues without text. MultiWOZ's are spelt as its gold labels are when we read those."""
     dialogues: dict[str, Dialogue] = {}
-    with located(path):
-        for place, name, records in json_records(DataFile.at(path).read_blocks(), keyed=True):
+    with located(file := _file_at(path)):
+        for place, name, records in json_records(file.read_blocks(), keyed=True):
             with located(place):
                 if (key := corpora.standard_id(name)) in dialogues:
                     raise InputError("the dialogue occurs twice")
@@ -40,6 +41,12 @@ def read_multiwoz_evaluation(path: Path) -> list[Dialogue]:
                         turns.append(_turn(record, corpora.is_multiwoz_id(name)))
                 dialogues[key] = Dialogue(key, tuple(turns))
     return list(dialogues.values())
+
+
+def _file_at(path: Path) -> DataFile:
+    """A zip or folder with one file in it stands for that file."""
+    files = files_in(path) if is_collection(path) else []
+    return files[0] if len(files) == 1 else DataFile.at(path)
 
 
 def _turn(record: Any, is_multiwoz: bool) -> Turn:
