@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from dst_jax.dialogue import DONTCARE, Dialogue, Turn
@@ -19,11 +20,21 @@ _TURN_COLUMN = re.compile(r"turn[ _-]?(id|idx|index|no\.?|number|#)?")
 _UNNAMED_COLUMN = re.compile(r"(unnamed: \d+)?")  # the second is how pandas saves a column that had no name
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Header:
     line: int
     separator: str
-    cells: list[str]
+    text: str
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return _clean(next(csv.reader([self.text], delimiter=self.separator, skipinitialspace=True)))
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether a quoted cell runs on from the line above, or into the line below."""
+        ends_a_cell = re.match(rf'[^"]*[^"\s\ufeff{_SEPARATORS}]\s*"[{_SEPARATORS}]', self.text)
+        return self.text.count('"') % 2 == 1 or bool(ends_a_cell)
 
     @property
     def missing(self) -> list[str]:
@@ -41,7 +52,7 @@ class _Row(NamedTuple):
 def find_header(head: str) -> Header | None:
     """The first of the lines that have the most of `COLUMNS`, if any has one. Lines above it are a title."""
     candidates = (
-        Header(number, separator, _clean(next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
+        Header(number, separator, line)
         for number, line in enumerate(_LINE_END.split(head)[: _MAX_TITLE_LINES + 1], 1)
         for separator in _SEPARATORS
         if separator in line
@@ -116,6 +127,8 @@ def _label(cell: str) -> str:
 
 def _columns(header: Header) -> list[str]:
     """Each column's meaning: one of `COLUMNS`, `turn`, a slot, or empty."""
+    if header.is_cut:
+        raise InputError('a cell of the header has a line break or a stray ". Write each name on one line.')
     if header.missing:
         raise InputError(
             f"the header has no column named {' or '.join(header.missing)}. "
