@@ -11,12 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from command_line import Training, approved, in_bucket, new_parser, parse, within
+from dst_jax.config import flatten
 from dst_jax.errors import InputError
 from machine import ARCHIVE, Machine
 from shell import LaunchError, ignore_signals, output, run, say
 
 _CHECKOUT = Path(__file__).resolve().parents[1]
 _SHIPPED = ("pyproject.toml", "README.md", "LICENSE", "dst_jax", "configs", "launch/host.sh")
+_MODEL_SETTINGS = "start_from", "encoder.name", "backbone.name", "slot_encoder"
 _FAILED, _STOPPED = 70, 75  # From host.sh. Any other failure is gcloud's or ssh's.
 _TRIES = 5
 _GOOD_CONNECTION_SECONDS = 900
@@ -46,18 +48,22 @@ def launch(parser: argparse.ArgumentParser, machine_class: type[Machine]) -> Non
     if options.delete:
         _delete(machine)
     else:
-        _check_paths(training)
-        training.checked_config()
+        _check(training)
         _launch(machine, training)
 
 
-def _check_paths(training: Training) -> None:
+def _check(training: Training) -> None:
+    """Raises on what would fail only once the machine is paid for."""
     for path in training.workdir, *training.data:
         if not in_bucket(path):
             raise InputError(f"{path}: --workdir and --data must be gs:// paths, as the machine's disk is temporary")
     file = training.spec.rpartition(".py")[0]
     if file and not (file.startswith("configs/") and (_CHECKOUT / f"{file}.py").is_file() and ".." not in file):
         raise InputError(f"{training.spec}: the machine gets only the config files in the checkout's configs/")
+    settings = flatten(training.checked_config())
+    for key in _MODEL_SETTINGS:
+        if (name := settings.get(key)) and Path(name).expanduser().is_dir():
+            raise InputError(f"{key}: {name} is a folder on this computer, which the machine does not get")
 
 
 def _delete(machine: Machine) -> None:

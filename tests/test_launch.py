@@ -219,6 +219,14 @@ def test_a_mistake_or_no_consent_runs_nothing(script, options, flags, message, w
     assert not (world / "calls").read_text()
 
 
+@pytest.mark.parametrize("key", ["start_from", "encoder.name"])
+def test_a_local_model_is_refused_before_a_machine_is_paid_for(key, world, capfd):
+    (world / "mine").mkdir()
+    assert launch("gpu", "--yes", flags=[*FLAGS, f"--config.{key}=mine"]) == 1
+    assert f"{key}: mine is a folder on this computer" in capfd.readouterr().err
+    assert not (world / "calls").read_text()
+
+
 @pytest.mark.parametrize("script", ["tpu", "gpu", "slurm"])
 @pytest.mark.parametrize("options", [[], ["--delete"]])
 def test_a_dry_run_runs_nothing(script, options, world, capfd):
