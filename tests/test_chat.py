@@ -57,6 +57,11 @@ def test_a_bad_line_is_named_and_the_rest_are_read(chat):
     assert re.search(r"line 1: .*limit is 1,024\nline 2: .*Did you mean '/undo'", errors)
 
 
+def test_a_system_line_that_is_too_long_spoils_only_its_own_turn(chat):
+    status, answers, errors = chat("system: " + "word " * 2000, "Hello.", HOTEL)
+    assert (status, len(answers), re.findall(r"line \d+", errors)) == (1, 1, ["line 2"])
+
+
 def test_typing_gives_help_and_survives_mistakes(chat, tracker):
     status, answers, errors = chat("/nonsense", "/slots", typed=True)
     assert status == 0

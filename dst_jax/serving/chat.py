@@ -35,8 +35,9 @@ class Chat:
             return self._obey(line)
         before = self._conversation.state
         user = text.strip() if colon and speaker.lower() == "user" else line
-        self._conversation.update(system=" ".join(self._system), user=user)
-        self._system.clear()
+        # A refused turn goes whole, or a system line that is too long would spoil every later one.
+        system, self._system = " ".join(self._system), []
+        self._conversation.update(system=system, user=user)
         return self._show(before)
 
     def _obey(self, command: str) -> str:
