@@ -48,7 +48,7 @@ def work_of(model, dialogue, states):
 
 
 def turns(flags):
-    ours, params = load_model(flags.correctable)
+    ours, params, _ = load_model(flags.correctable)
     dialogues = corpora.read_split(flags.data, "dev")[: ROUNDS * DIALOGUES_A_ROUND]
     rounds = [dialogues[start::ROUNDS] for start in range(ROUNDS)]
     models = {
@@ -85,7 +85,7 @@ def turns(flags):
 
 
 def training(flags):
-    trained, _ = load_model(flags.correctable)
+    trained = load_model(flags.correctable).model
     dialogues = random.Random(0).sample(corpora.read_split(flags.data, "train"), 200)
     for name in "correctable", "paper/correctable":
         config = load_config(name)

@@ -16,7 +16,7 @@ from dst_jax.model_folder import load_model
 from dst_jax.models.htsi.lesson import prepare
 from dst_jax.tracker import SHIPPED_MODEL
 
-SMALL, PAPER = "htsi:multiwoz21_star", "paper/htsi:multiwoz21_star"
+SMALL, PAPER = "htsi_scratch:multiwoz21_star", "paper/htsi:multiwoz21_star"
 # Decoding time follows the slots that a model fills, so it must have learned something.
 SMALL_STEPS = 600
 ROUNDS = 5

@@ -39,7 +39,7 @@ def planted(kind, previous, slot, simulator, rng):
 
 
 def main(folder, data, count="300"):
-    model, params = load_model(Path(folder))
+    model, params, _ = load_model(Path(folder))
     dev = synthetic.generate()["dev"] if data == "-" else corpora.read_split(data, "dev")
     turns = []
     for dialogue in dev:

@@ -6,6 +6,7 @@ and reads the whole history again for a live turn. It is only ever timed, so it 
 
 import numpy as np
 import torch
+import transformers
 from torch import nn
 from torch.nn import functional
 
@@ -64,6 +65,12 @@ class TorchHtsi(nn.Module):
         nn.init.normal_(self.embedding.weight, std=width**-0.5)
         self.encoder = layers(settings.encoder_layers)
         self.convolutions = nn.ModuleList(nn.Conv1d(width, width, span, padding="same") for _ in self.encoder if span)
+        if ours.bert:
+            shape = ours.bert.shape
+            sizes = {"hidden_size": shape.width, "num_hidden_layers": shape.layers, "num_attention_heads": shape.heads}
+            config = transformers.BertConfig(**sizes, intermediate_size=shape.feed_forward_width)
+            self.bert = transformers.BertModel(config, add_pooling_layer=False)
+            self.projection = nn.Linear(shape.width, width)
         self.slot_word, self.inner_turn = Block(Attention(settings), width), Layer(settings)
         self.across, self.temporal = layers(settings.global_layers), layers(settings.temporal_layers)
         self.summary, self.gate = Attention(settings), nn.Linear(width, 3)
@@ -94,6 +101,8 @@ class TorchHtsi(nn.Module):
         ids = ids.flatten(0, 1)
         real = ((ids >= 0) | (torch.arange(longest) == 0))[:, None, None]
         words = self.embedding(ids.clamp(min=0)) + self.positions.weight[:longest]
+        if self.ours.bert:  # It reads a piece for each word, which is fewer than ours reads.
+            words = words + self.projection(self.bert(ids.clamp(min=0), real[:, 0, 0]).last_hidden_state)
         for index, layer in enumerate(self.encoder):
             if self.convolutions:
                 words = words + functional.gelu(self.convolutions[index](words.mT).mT)

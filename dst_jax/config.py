@@ -17,12 +17,12 @@ _SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE
 _OPTIONAL = (
     *("max_minutes", "max_steps", "default_minutes", "eval_dialogues", "dev.checks", "dev.patience", "mesh.data"),
     *("value_words_per_turn", "encoder.name", "encoder.layers", "backbone.name", "slot_encoder"),
-    "model.history_tokens",
+    *("model.history_tokens", "start_from"),
 )
 _POSITIVE = (
     *("max_minutes", "max_steps", "default_minutes", "max_epochs", "eval_dialogues", "dev.checks", "dev.patience"),
     *("batch_size", "checkpoint_every", "accumulation", "mesh.data", "mesh.fsdp", "mesh.tensor"),
-    *("value_words_per_turn", "encoder.layers", "optimizer.learning_rate"),
+    *("value_words_per_turn", "optimizer.learning_rate"),
 )
 _BELOW_ONE = ("loss.dropout", "loss.label_smoothing", "optimizer.b2", "optimizer.warmup_share")
 _CHOICES = {

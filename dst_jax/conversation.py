@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from dst_jax.calibration import Calibration
 from dst_jax.dialogue import State, Turn, domain_and_type
 from dst_jax.errors import InputError, located, unknown_name
 from dst_jax.models.contract import Belief, Model
@@ -19,8 +20,8 @@ FORMAT_VERSION = 1
 class Conversation:
     """From `Tracker.start` or `Tracker.restore`. One thread at a time may use it."""
 
-    def __init__(self, model: Model, params: Params) -> None:
-        self._model, self._params = model, params
+    def __init__(self, model: Model, params: Params, calibration: Calibration) -> None:
+        self._model, self._params, self._calibration = model, params, calibration
         self._session = model.start()
         self._belief = Belief({}, dict.fromkeys(model.schema.slots, 1.0))
         self._overrides: dict[str, str | None] = {}
@@ -35,8 +36,8 @@ class Conversation:
 
     @property
     def confidence(self) -> dict[str, float]:
-        """For every slot, the probability that its value is right, or that it is rightly unset."""
-        return self._belief.confidence | dict.fromkeys(self._overrides, 1.0)
+        """For every slot, the probability that it is right. For an unset slot, that errs on the low side."""
+        return self._calibration(self._belief.confidence) | dict.fromkeys(self._overrides, 1.0)
 
     @property
     def nbytes(self) -> int:

@@ -94,12 +94,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_training_flags(train: argparse.ArgumentParser) -> None:
-    train.epilog = "--config.KEY=VALUE overrides a setting, such as max_minutes, max_steps or model.width."
+    train.epilog = "--config.KEY=VALUE overrides a setting, such as max_minutes, max_steps or seed."
     train.add_argument(
         "--config",
         required=True,
         metavar="NAME[:CORPUS]",
-        help="a config's path or shipped name (htsi, htsi_bert, correctable, correctable_small, paper/htsi, ...);"
+        help="a config's path or shipped name (htsi, htsi_scratch, htsi_bert, correctable, paper/htsi, ...);"
         f" CORPUS is one of {', '.join(corpora.CORPORA)}",
     )
     train.add_argument(

@@ -37,7 +37,7 @@ conversation.update(system="What the system said", user="The user's reply")
 
 ## Limits
 
-It fills only these slots, and suits dialogues like those that it was trained on. Its confidence is not calibrated.
+It fills only these slots, and suits dialogues like those that it was trained on.
 Its files hold words and labels from the training data, so share it only as you would share that data.
 """
 

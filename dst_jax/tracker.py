@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from dst_jax import buckets, compilations, evaluation, hub
+from dst_jax.calibration import UNCALIBRATED, Calibration
 from dst_jax.conversation import Conversation, replay
 from dst_jax.corpora import require_labels
 from dst_jax.dialogue import Dialogue, Schema, State
 from dst_jax.errors import InputError, located
 from dst_jax.evaluation.insides import Insides
 from dst_jax.model_card import write_card
-from dst_jax.model_folder import FILES, load_model, save_model
+from dst_jax.model_folder import FILES, SavedModel, load_model, save_model
 from dst_jax.models import architecture_module
-from dst_jax.models.contract import Model
+from dst_jax.models.contract import Belief, Model
 from dst_jax.nn.parameters import Params
 
 SHIPPED_MODEL = Path(__file__).parent / "pretrained" / "multiwoz"
@@ -28,8 +29,8 @@ Dialogues = Iterable[Dialogue | Mapping[str, Any]]
 class Tracker:
     """A trained model. It holds no conversation, so one serves any number of them, in any number of threads."""
 
-    def __init__(self, model: Model, params: Params) -> None:
-        self._model, self._params = model, params
+    def __init__(self, model: Model, params: Params, calibration: Calibration = UNCALIBRATED) -> None:
+        self._model, self._params, self._calibration = model, params, calibration
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str] | None = None, *, warm: bool = True) -> "Tracker":
@@ -37,20 +38,16 @@ class Tracker:
 
         With `warm=False` it returns sooner, and a live turn compiles what it needs when it first needs it.
         """
-        if folder is not None and hub.is_name(name := os.fspath(folder)):
-            with located(name):
-                folder = hub.download(name, FILES)
-        with buckets.local_copy(buckets.locate(SHIPPED_MODEL if folder is None else folder)) as local:
-            model, params = load_model(local)
+        saved = open_model(SHIPPED_MODEL if folder is None else folder)
         if warm:
             with compilations.cached():
-                model.warm(params)
-        return cls(model, params)
+                saved.model.warm(saved.params)
+        return cls(*saved)
 
     def save(self, folder: str | os.PathLike[str], *, dtype: str = "float32") -> None:
-        """`dtype="float16"` halves the file. Tracking computes in float32 either way."""
+        """`dtype="float16"` halves the file, and `"int8"` quarters it. Tracking computes in float32 regardless."""
         with buckets.local_output(buckets.locate(folder)) as local:
-            save_model(local, self._model, self._params, dtype)
+            save_model(local, SavedModel(self._model, self._params, self._calibration), dtype)
             write_card(local, self._model)
 
     @property
@@ -59,7 +56,7 @@ class Tracker:
 
     def start(self, state: Mapping[str, str | None] | None = None) -> Conversation:
         """A new conversation. Each value of `state` is as if given to `Conversation.set`."""
-        conversation = Conversation(self._model, self._params)
+        conversation = Conversation(self._model, self._params, self._calibration)
         for slot, value in (state or {}).items():
             conversation.set(slot, value)
         return conversation
@@ -77,9 +74,8 @@ class Tracker:
 
     def stream(self, dialogues: Dialogues) -> Iterator[list[State]]:
         """What `track` lists, from any iterable and in memory that does not grow with it."""
-        unlabelled = map(Dialogue.without_labels, _parsed(dialogues))
-        while chunk := list(itertools.islice(unlabelled, CHUNK)):
-            yield from self._model.track(self._params, chunk)
+        for beliefs in raw_beliefs(self._model, self._params, _parsed(dialogues)):
+            yield [belief.state for belief in beliefs]
 
     def evaluate(
         self, dialogues: Dialogues, protocol: evaluation.Protocol = evaluation.DEFAULT_PROTOCOL
@@ -99,6 +95,21 @@ class Tracker:
         (parsed,) = _parsed([dialogue])
         inspection = architecture_module(self._model.architecture, "inspection")
         return inspection.inspect(self._model, self._params, parsed.without_labels())
+
+
+def open_model(folder: str | os.PathLike[str]) -> SavedModel:
+    if hub.is_name(name := os.fspath(folder)):
+        with located(name):
+            folder = hub.download(name, FILES)
+    with buckets.local_copy(buckets.locate(folder)) as local:
+        return load_model(local)
+
+
+def raw_beliefs(model: Model, params: Params, dialogues: Iterable[Dialogue]) -> Iterator[list[Belief]]:
+    """Each dialogue's states, with confidence that is not yet calibrated. The model never sees the labels."""
+    unlabelled = map(Dialogue.without_labels, dialogues)
+    while chunk := list(itertools.islice(unlabelled, CHUNK)):
+        yield from model.track(params, chunk)
 
 
 def _parsed(dialogues: Dialogues) -> Iterator[Dialogue]:

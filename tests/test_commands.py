@@ -23,7 +23,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def flags(data):
-    return ["--config=htsi", f"--data={data}", *TINY, f"--config.max_steps={STEPS}"]
+    return ["--config=htsi_scratch", f"--data={data}", *TINY, f"--config.max_steps={STEPS}"]
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,7 @@ def test_a_different_run_is_never_overwritten(trained, flags, tmp_path, capsys):
         ("--config.optimizer.name=sgd", "unknown optimizer.name 'sgd'"),
         ("--config=htsi:woz", "Did you mean 'woz2'?"),
         ("--config=missing.py", "The shipped configs are: correctable, correctable_small, htsi"),
-        ("--config.export_dtype=int8", "export_dtype: unknown dtype 'int8'"),
+        ("--config.export_dtype=int4", "export_dtype: unknown dtype 'int4'"),
         ("--config.accumulation=0", "accumulation is 0; it must be above 0"),
         ("--config.mesh.fsdp=2", "needs 2 devices, and this run has 1. mesh.fsdp × mesh.tensor must be one of 1"),
         ("--config.mesh.data=4", "Set mesh.data to 1 or none"),
@@ -124,7 +124,9 @@ def test_bad_training_data_is_located(tmp_path, capsys, turns, message):
 
 def test_a_misspelt_key_in_a_config_file_is_named(tmp_path, capsys):
     path = tmp_path / "mine.py"
-    path.write_text((Path(__file__).parents[1] / "configs/htsi.py").read_text().replace("config.seed", "config.sead"))
+    path.write_text(
+        (Path(__file__).parents[1] / "configs/htsi_scratch.py").read_text().replace("config.seed", "config.sead")
+    )
     assert f"{path}: unknown config key 'sead'. Did you mean 'seed'?" in refusal(capsys, f"--config={path}")
 
 

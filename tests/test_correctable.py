@@ -123,7 +123,7 @@ def test_a_damaged_model_is_named(folder, tmp_path, part, change):
 
 
 def step(folder, count, previous):
-    model, params = load_model(folder)
+    model, params, _ = load_model(folder)
     turns = [model.framer.turn(**said(turn)) for turn in DIALOGUES[1]["turns"][:count]]
     return model.stepper.step(params, [Situation(turns, state) for state in previous])
 

@@ -11,9 +11,10 @@ import pytest
 from dst_jax import Tracker, commands, corpora, experiment
 from dst_jax.corpora import synthetic
 from dst_jax.main import main
+from dst_jax.tracker import SHIPPED_MODEL
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), SHIPPED_MODEL / "README.md"])
 
 
 def blocks(page, language):

@@ -58,8 +58,7 @@ def trained(bert, tmp_path_factory):
     (root / "data.jsonl").write_text("\n".join(json.dumps(dialogue.to_json()) for dialogue in corpus(200, seed=0)))
     overrides = TINY | {"encoder.name": str(shutil.copytree(bert, root / "bert")), "encoder.layers": 1}
     overrides |= {"optimizer.learning_rate": 8e-3, "optimizer.pretrained_rate": 3e-3, "optimizer.warmup_steps": 10}
-    overrides |= {"optimizer.name": "adam", "vocabulary.closed_slot_values": 3}
-    overrides |= {"augment.hide_word": 0.05, "loss.dropout": 0.0}
+    overrides |= {"optimizer.name": "adam", "augment.hide_word": 0.05, "loss.dropout": 0.0}
     config = load_config("htsi_bert", overrides | {"max_steps": 400, "dev.checks": 1})
     metrics = run_experiment(config, root / "run", root / "data.jsonl")
     shutil.rmtree(root / "bert")
@@ -167,7 +166,7 @@ def test_a_saved_model_needs_neither_transformers_nor_the_hub(trained):
 
 
 def test_the_plain_config_reads_the_bert_under_its_own_layers(bert):
-    lesson = lesson_for(bert, "htsi")
+    lesson = lesson_for(bert, "htsi_scratch")
     assert BERT + "tokens/embedding" in lesson.pretrained - lesson.frozen
     rng = np.random.default_rng(0)
     weights = jax.tree.map(lambda like: rng.normal(0, 0.4, like.shape).astype(np.float32), lesson.model.param_shapes)

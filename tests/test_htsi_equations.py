@@ -9,6 +9,7 @@ from paper_reading import PaperReading
 from dst_jax import Dialogue, Tracker
 from dst_jax.config import load_config
 from dst_jax.models.htsi.lesson import prepare
+from dst_jax.training.step import row_keys
 
 TINY = {"model.width": 8, "model.heads": 2, "model.feed_forward_width": 12, "loss.dropout": 0.0, "batch_size": 8}
 SWITCHES = "slot_word_attention", "inner_turn_attention", "global_interaction", "temporal_interaction"
@@ -55,7 +56,8 @@ def build(switched_off=(), config_name="paper/htsi", **overrides):
 
 def epoch_loss(lesson, weights):
     loss = jax.jit(lesson.loss)
-    results = [loss(weights, lesson.batches[step], jax.random.key(step)) for step in range(lesson.steps_per_epoch)]
+    batches = enumerate(lesson.batches[: lesson.steps_per_epoch])
+    results = [loss(weights, batch, row_keys(jax.random.key(step), batch)) for step, batch in batches]
     return np.sum(results, axis=0)
 
 
@@ -97,10 +99,10 @@ def test_without_teacher_forcing_the_decoder_reads_its_own_words():
 
 
 def test_gradients_match_finite_differences():
-    lesson, weights, _ = build(config_name="htsi", **{"model.prefix_buckets": 16})
+    lesson, weights, _ = build(config_name="htsi_scratch", **{"model.prefix_buckets": 16})
     batch = lesson.batches[0]
     with jax.enable_x64():
-        loss = jax.jit(lambda params: lesson.loss(params, batch, jax.random.key(0))[0])
+        loss = jax.jit(lambda params: lesson.loss(params, batch, row_keys(jax.random.key(0), batch))[0])
         exact = {name: array.astype(np.float64) for name, array in weights.items()}
         # Embeddings are looked up in float32 all the same, which a smaller step would measure.
         check_grads(loss, (exact,), order=1, modes=["rev"], eps=1e-4, rtol=1e-4)

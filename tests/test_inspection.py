@@ -79,7 +79,7 @@ def test_the_page_draws_attention_and_says_which_the_model_lacks():
 
 def test_attention_over_too_many_turns_and_slots_is_refused():
     wide = Dialogue("wide", (Turn("", "hello", {f"slot {number}": "yes" for number in range(100)}),) * 41)
-    config = load_config("htsi", {"model.width": 8, "model.heads": HEADS})
+    config = load_config("htsi_scratch", {"model.width": 8, "model.heads": HEADS})
     model = architecture_module("htsi", "lesson").prepare(config, [wide], [wide]).model
     with pytest.raises(InputError, match="at most 40 turns of a model with 100 slots"):
         Tracker(model, {}).inspect(wide)

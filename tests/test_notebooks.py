@@ -12,6 +12,7 @@ from dst_jax.config import check_config, load_config
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 TINY = {"max_steps": 2, "eval_dialogues": 4, "dev.checks": 1, "optimizer.name": "adam"}
 TINY_HTSI = {"model.width": 16, "model.heads": 1, "model.feed_forward_width": 16, "model.encoder_layers": 1}
+TINY_HTSI |= {"start_from": None}
 TINY_CORRECTABLE = {"backbone.name": None, "slot_encoder": None, "model.history_tokens": 64}
 TINY_CORRECTABLE |= {"scratch.width": 16, "scratch.encoder_layers": 1, "scratch.decoder_layers": 1}
 TINY_CORRECTABLE |= {"model.detector_width": 16, "model.detector_feed_forward_width": 16, "model.detector_layers": 1}
@@ -63,7 +64,7 @@ def test_your_own_data_and_the_papers(run):
         """Training compiles for longer than all else here takes, so the papers' own runs are only looked over."""
         for config, changes in variables["RUNS"].values():
             check_config(load_config(f"{config}:{variables['CORPUS']}", changes | variables["SETTINGS"]))
-        variables.update(CORPUS="", DATA=["train.jsonl"], WORKDIR="runs", RUNS={"orders": ("htsi", {})})
+        variables.update(CORPUS="", DATA=["held_in.jsonl"], WORKDIR="runs", RUNS={"orders": ("htsi", {})})
         variables.update(SETTINGS=TINY | TINY_HTSI)
 
     variables = run("papers", take_up_that_run)

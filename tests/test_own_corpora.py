@@ -20,7 +20,7 @@ def said(text, turns=1, **state):
 
 
 def lesson_for(train, dev=None, **overrides):
-    return prepare(load_config("htsi", TINY | overrides), train, dev or train)
+    return prepare(load_config("htsi_scratch", TINY | overrides), train, dev or train)
 
 
 def epoch(lesson):

@@ -20,7 +20,7 @@ def test_the_papers_rate_halves_on_a_plateau_and_training_stops_after_six_epochs
 
 
 def test_the_schedule_spans_a_budget_of_minutes():
-    config = load_config("htsi", {"max_minutes": 10.0})
+    config = load_config("htsi_scratch", {"max_minutes": 10.0})
     plan = Plan(config, steps_per_epoch=1000)
     halfway = Progress(step=500, seconds=300, examples=100_000)
     assert plan.learning_rate(halfway) == pytest.approx(config.optimizer.learning_rate / 2)
@@ -37,7 +37,7 @@ def test_a_slow_model_in_a_short_run_is_checked_once_and_briefly():
 
 
 def test_a_budget_of_steps_ignores_the_clock():
-    plan = Plan(load_config("htsi", {"max_steps": 1000}), steps_per_epoch=1)
+    plan = Plan(load_config("htsi_scratch", {"max_steps": 1000}), steps_per_epoch=1)
     slow, quick = (Progress(step=250, seconds=seconds, examples=90_000) for seconds in (1e6, 1))
     assert plan.fraction_done(slow) == 0.25
     assert plan.learning_rate(slow) == plan.learning_rate(quick)
@@ -45,7 +45,7 @@ def test_a_budget_of_steps_ignores_the_clock():
 
 
 def test_with_no_budget_a_large_corpus_trains_past_the_default_minutes():
-    config = load_config("htsi", {"default_minutes": 2.0, "default_epochs": 4})
+    config = load_config("htsi_scratch", {"default_minutes": 2.0, "default_epochs": 4})
     two_minutes_in = Progress(step=2000, seconds=120)
     assert Plan(config, steps_per_epoch=100).fraction_done(two_minutes_in) == 1
     assert Plan(config, steps_per_epoch=1000).fraction_done(two_minutes_in) == 0.5

@@ -42,7 +42,7 @@ from dst_jax.training.state import abstract_state
 from dst_jax.training.step import compile_step
 
 SMALL = {
-    "htsi": {"model.width": 32, "model.heads": 2, "model.feed_forward_width": 32, "model.encoder_layers": 1}
+    "htsi_scratch": {"model.width": 32, "model.heads": 2, "model.feed_forward_width": 32, "model.encoder_layers": 1}
     | {"batch_size": 26, "optimizer.name": "adam"},
     "correctable_small": {f"scratch.{size}": 32 for size in ("width", "feed_forward_width")}
     | {"scratch.encoder_layers": 1, "scratch.decoder_layers": 1, "scratch.positions": 256, "optimizer.name": "adam"},
@@ -70,9 +70,9 @@ def compare_with_one_device(name, settings, meshes, tolerance=1e-4):
         assert all(shares < 0.95 / fsdp) if "mesh.tensor" in mesh else all(shares >= 1 / fsdp), mesh
 
 
-@pytest.mark.parametrize("name", ["htsi", pytest.param("correctable_small", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["htsi_scratch", pytest.param("correctable_small", marks=pytest.mark.slow)])
 def test_a_mesh_of_every_axis_gives_the_losses_of_one_device(name):
-    quick = {"model.global_interaction": False, "model.temporal_interaction": False} if name == "htsi" else {}
+    quick = {"model.global_interaction": False, "model.temporal_interaction": False} if name == "htsi_scratch" else {}
     compare_with_one_device(name, quick, [EVERYTHING])
 
 
@@ -93,7 +93,7 @@ def test_rematerialising_more_than_halves_the_scratch_memory_of_a_step():
         return (x**3).sum(), len(x)
 
     def scratch_bytes(rematerialise):
-        config, optimizer = load_config("htsi", {"rematerialise": rematerialise}), optax.identity()
+        config, optimizer = load_config("htsi_scratch", {"rematerialise": rematerialise}), optax.identity()
         layout = Layout(config, jax.devices()[:1])
         like, batch = abstract_state(lesson, optimizer, layout), np.zeros((16, 128, 32), np.float32)
         step = compile_step(config, loss, optimizer, layout, like).lower(like, batch, np.uint32(0), 0, 0.0)
@@ -108,7 +108,8 @@ def test_bfloat16_on_a_mesh_gives_the_losses_of_one_device():
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [("htsi", {}), ("htsi", {"value_words_per_turn": None}), ("correctable_small", {})]
+    ("name", "settings"),
+    [("htsi_scratch", {}), ("htsi_scratch", {"value_words_per_turn": None}), ("correctable_small", {})],
 )
 def test_the_hosts_shares_make_up_the_batch_of_a_single_host(name, settings):
     config = load_config(name, SMALL[name] | settings)
@@ -135,8 +136,9 @@ def work(params, items):
 
 found = [hosts.spread(work, {"w": 1.0}, range(count), jax.devices()[:3]) for count in (2, 7)]
 model = types.SimpleNamespace(param_shapes={"a/query/kernel": jax.ShapeDtypeStruct((12, 12), "float32")})
+layout = mesh.Layout(load_config("htsi_scratch", {"mesh.fsdp": 8}), jax.devices())
 try:
-    mesh.Layout(load_config("htsi", {"mesh.fsdp": 8}), jax.devices()).check_fit(types.SimpleNamespace(model=model))
+    layout.check_fit(types.SimpleNamespace(model=model))
 except ValueError as error:
     print(json.dumps([*found, str(error)]))
 """

@@ -131,7 +131,7 @@ def test_bad_input_is_refused_and_loses_nothing(tracker):
         (lambda: conversation.update(user=None), "user must be a string"),
         (lambda: conversation.set("hotel-aera", "east"), "Did you mean 'hotel-area'"),
         (lambda: conversation.set("hotel-stars", 4), "string"),
-        (lambda: tracker.save("unused", dtype="int8"), "unknown dtype"),
+        (lambda: tracker.save("unused", dtype="int4"), "unknown dtype"),
         (lambda: tracker.track({"turns": []}), "list of dialogues"),
         (lambda: tracker.track([{"turns": [{"user": "Hi"}] * 600}]), "turn 513.*at most 512 turns"),
     ]:
@@ -154,6 +154,9 @@ def test_a_saved_model_predicts_the_same(tracker, dialogues, tmp_path):
         ("tracker.json", lambda content: json.dumps(json.loads(content) | {"format_version": 9}).encode(), "version 9"),
         ("tracker.json", lambda content: content.replace(b'"htsi"', b'"os"'), "unknown architecture 'os'"),
         ("tracker.json", lambda content: content.replace(b'"temporal_layers": 1', b'"temporal_layers": 2'), "match"),
+        ("tracker.json", lambda content: content.replace(b'["clock"]', b'["date"]'), "damaged"),
+        ("tracker.json", lambda content: content.replace(b'"right": [', b'"right": [1, '), "damaged"),
+        ("weights.safetensors", lambda content: content.replace(b'"I8"', b'"U8"'), "cannot be stored as uint8"),
         ("weights.safetensors", lambda content: content[:-9], "weights.safetensors: cannot be read"),
     ],
 )

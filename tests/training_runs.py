@@ -15,7 +15,7 @@ from dst_jax.main import main
 TINY = [f"--config.model.{size}" for size in ("width=32", "heads=2", "feed_forward_width=32", "encoder_layers=1")]
 # Quick to compile, for tests that start many processes.
 BARE = [
-    *("--config=htsi", *TINY, "--config.optimizer.name=adam", "--config.optimizer.warmup_steps=10"),
+    *("--config=htsi_scratch", *TINY, "--config.optimizer.name=adam", "--config.optimizer.warmup_steps=10"),
     *(
         f"--config.model.{part}=false"
         for part in ("global_interaction", "temporal_interaction", "inner_turn_attention")

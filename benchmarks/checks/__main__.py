@@ -17,7 +17,10 @@ def main() -> None:
         split: with_invented_names(read_split(args.multiwoz_tables_zip, split), seed)
         for seed, split in enumerate(("dev", "test"))
     }
-    for check, splits in {"english": english(), "other_language": other_language(), "names": names}.items():
+    checks = {"names": names}
+    for corpus in english, other_language:
+        checks |= {corpus.__name__: corpus(False), f"{corpus.__name__}_new_phrasings": corpus(True)}
+    for check, splits in checks.items():
         (args.out_dir / check).mkdir(parents=True, exist_ok=True)
         for split, dialogues in splits.items():
             with (args.out_dir / check / f"{split}.jsonl").open("w", encoding="utf-8") as stream:

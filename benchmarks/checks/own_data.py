@@ -1,7 +1,7 @@
 """Two small corpora like a user's own, in domains unlike MultiWOZ's, generated from the phrase files beside this one.
 
 In those files, `|` separates the entries of a list and `{}` stands for a value. A value is `label`, said verbatim, or
-`label=wording=wording`. Every fourth phrasing of the user's is kept from train.
+`label=wording=wording`. With `new_phrasings`, every fourth phrasing of the user's is kept from train.
 """
 
 import random
@@ -14,21 +14,21 @@ from dst_jax.dialogue import DONTCARE, Dialogue, Turn
 _SIZES = {"train": 450, "dev": 100, "test": 200}
 
 
-def english(seed: int = 0) -> dict[str, list[Dialogue]]:
+def english(new_phrasings: bool) -> dict[str, list[Dialogue]]:
     """Theatre tickets. No show or venue occurs in two splits, and dates and times are labelled as said."""
-    return _corpus("english", seed)
+    return _corpus("english", new_phrasings)
 
 
-def other_language(seed: int = 0) -> dict[str, list[Dialogue]]:
+def other_language(new_phrasings: bool) -> dict[str, list[Dialogue]]:
     """Car rental in German, with labels in dictionary form, a long tail of cities and a few typos."""
-    return _corpus("other_language", seed)
+    return _corpus("other_language", new_phrasings)
 
 
-def _corpus(name: str, seed: int) -> dict[str, list[Dialogue]]:
+def _corpus(name: str, new_phrasings: bool) -> dict[str, list[Dialogue]]:
     phrases = tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
     corpus = {}
     for split, size in _SIZES.items():
-        writer = _Writer(phrases, split, random.Random(f"{name} {split} {seed}"))
+        writer = _Writer(phrases, split, random.Random(f"{name} {split} 0"), new_phrasings and split == "train")
         corpus[split] = [Dialogue(f"{name}-{split}-{number:03}", writer.turns()) for number in range(size)]
     return corpus
 
@@ -38,9 +38,9 @@ def _entries(text: str) -> list[str]:
 
 
 class _Writer:
-    def __init__(self, phrases: dict[str, Any], split: str, rng: random.Random) -> None:
+    def __init__(self, phrases: dict[str, Any], split: str, rng: random.Random, withholds: bool) -> None:
         self.moves, self.slots, self.typos = phrases["moves"], phrases["slots"], phrases["typos"]
-        self.split, self.rng = split, rng
+        self.split, self.rng, self.withholds = split, rng, withholds
 
     def turns(self) -> tuple[Turn, ...]:
         state: dict[str, str] = {}
@@ -126,7 +126,7 @@ class _Writer:
         return self.phrasing(_entries(text))
 
     def phrasing(self, options: list[str]) -> str:
-        return self.rng.choice([text for i, text in enumerate(options) if self.split != "train" or i % 4 != 3])
+        return self.rng.choice([text for i, text in enumerate(options) if not self.withholds or i % 4 != 3])
 
     def typed(self, text: str) -> str:
         words = text.split()

@@ -27,6 +27,7 @@ def get_config(corpus: str | None = None) -> ConfigDict:
     config.rematerialise = False
     config.fused_attention = False
 
+    config.start_from = placeholder(str)
     config.encoder = {"name": placeholder(str), "layers": placeholder(int), "freeze_embeddings": False}
     config.model = {
         "width": 400,
@@ -50,12 +51,14 @@ def get_config(corpus: str | None = None) -> ConfigDict:
         "min_dialogues": 2,
         "generate_any_word": True,
         "follow_label_case": True,
-        "closed_slot_values": 0,
+        "infer_slot_kinds": False,
     }
     config.augment = {
         "swap_value": 0.0,
         "invent_value": 0.0,
         "join_dialogues": 0.0,
+        "stray_words": 0.0,
+        "misspell_word": 0.0,
         "hide_word": 0.0,
         "lower_case": 0.0,
     }

@@ -65,7 +65,7 @@ class Model(Protocol):
     def update(self, params: Params, sessions: Sequence[Any], turns: Sequence[Turn]) -> list[Belief]:
         """Each session reads its next turn. If it raises `InputError`, all are as they were."""
 
-    def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]: ...
+    def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[Belief]]: ...
 
 
 class Share(NamedTuple):

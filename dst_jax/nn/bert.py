@@ -29,7 +29,7 @@ class BertShape:
         """From a `transformers.BertConfig`, keeping its first `layers`."""
         if config.is_decoder or getattr(config, "position_embedding_type", "absolute") != "absolute":
             raise InputError("only a BERT encoder with absolute positions is supported")
-        if layers is not None and not 0 < layers <= config.num_hidden_layers:
+        if layers is not None and not 0 <= layers <= config.num_hidden_layers:
             raise InputError(f"it has {config.num_hidden_layers} layers, so its first {layers} cannot be taken")
         return cls(
             vocabulary=config.vocab_size,
@@ -38,7 +38,7 @@ class BertShape:
             width=config.hidden_size,
             heads=config.num_attention_heads,
             feed_forward_width=config.intermediate_size,
-            layers=layers or config.num_hidden_layers,
+            layers=config.num_hidden_layers if layers is None else layers,
             activation=config.hidden_act,
             epsilon=config.layer_norm_eps,
         )

@@ -54,8 +54,7 @@ def compile_step(
         gradients = _over_devices(gradients, layout.mesh, cuts, like)
 
     def step(state: TrainState, batch: Any, seed: Array, number: Array, rate: Array) -> tuple[TrainState, StepResult]:
-        # A row's key depends on its number alone, and not on how many rows follow.
-        keys = jax.random.split(jax.random.fold_in(jax.random.key(seed), number), len(jax.tree.leaves(batch)[0]))
+        keys = row_keys(jax.random.fold_in(jax.random.key(seed), number), batch)
         with (
             jax.default_matmul_precision("bfloat16" if config.bfloat16 else None),
             fused_attention(config.fused_attention),
@@ -74,6 +73,11 @@ def compile_step(
     options = {"xla_disable_hlo_passes": "cse_barrier_expander"} if keep_barriers else None
     outputs = state, replicated
     return jax.jit(step, in_shardings=inputs, out_shardings=outputs, donate_argnums=0, compiler_options=options)
+
+
+def row_keys(key: PRNGKeyArray, batch: Any) -> PRNGKeyArray:
+    """A row's key depends on its number alone, and not on how many rows follow."""
+    return jax.random.split(key, len(jax.tree.leaves(batch)[0]))
 
 
 def _accumulated(gradients: _Gradients, passes: int) -> _Gradients:

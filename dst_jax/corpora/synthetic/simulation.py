@@ -17,6 +17,12 @@ ARTICLE_BEFORE_VOWEL = re.compile(r"\b([Aa]) (?=[aeiouAEIOU])")
 Exchange = tuple[str, str]  # What the system says, and the user's reply.
 
 
+def expand(rng: Random, template: str, **fields: str) -> str:
+    """One of the texts that a template allows. See `phrasing`."""
+    alternative = rng.choice(template.split("|"))
+    return CHOICE.sub(lambda choice: rng.choice(choice[1].split("/")), alternative).format(**fields)
+
+
 class Simulation:
     def __init__(self, rng: Random, name_words: list[str]) -> None:
         self.rng, self.name_words = rng, name_words
@@ -199,5 +205,4 @@ class Simulation:
         return self.rng.random() < probability
 
     def say(self, template: str, **fields: str) -> str:
-        alternative = self.rng.choice(template.split("|"))
-        return CHOICE.sub(lambda choice: self.rng.choice(choice[1].split("/")), alternative).format(**fields)
+        return expand(self.rng, template, **fields)

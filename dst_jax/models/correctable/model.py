@@ -64,8 +64,8 @@ class Correctable:
         tokens = [self.framer.turn(turn.system, turn.user) for turn in turns]
         return [self._advance(params, [each], [turn])[0].belief for each, turn in zip(sessions, tokens, strict=True)]
 
-    def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]:
-        return [[outcome.belief.state for outcome in outcomes] for outcomes in self.outcomes(params, dialogues)]
+    def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[Belief]]:
+        return [[outcome.belief for outcome in outcomes] for outcomes in self.outcomes(params, dialogues)]
 
     def outcomes(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[Outcome]]:
         """The dialogues advance together, one turn at a time."""

@@ -13,6 +13,7 @@ from dst_jax.models.contract import WHOLE, Share
 from dst_jax.models.htsi.augment import Augmenter, Noise
 from dst_jax.models.htsi.examples import Example, with_history
 from dst_jax.models.htsi.gold import changes_of_pack, fill_lanes, gold_of_pack, lane_arrays
+from dst_jax.models.htsi.invention import LONGEST_INVENTED_VALUE
 from dst_jax.models.htsi.layout import Text
 from dst_jax.models.htsi.model import Htsi
 from dst_jax.models.htsi.network import Gold
@@ -21,7 +22,8 @@ from dst_jax.models.sizes import round_up
 
 Batch = tuple[Text, Gold]
 
-_MIN_LANE_STEPS = 6
+_MIN_LANE_STEPS = LONGEST_INVENTED_VALUE + 1
+_GROWTH_SAMPLE = 200
 
 
 class _Fit(NamedTuple):
@@ -71,10 +73,12 @@ class Batches:
         order = random.Random(0).sample(range(len(examples)), len(examples))
         sizes = {index: self._model.packer.size(self._turns(examples[index])) for index in order}
         batch_turns = batch_size * np.mean([size.turns for size in sizes.values()])
-        self._buckets = []
+        self._buckets, growth = [], self._growth([examples[index] for index in order[:_GROWTH_SAMPLE]])
         for capacity, members in _bucket_by_size(sizes, _BERT_FIT if model.packer.splitter else _PLAIN_FIT):
             packs = pack_dialogues(members, capacity)
             per_batch = max(1, round(min(batch_turns / capacity.turns, len(packs))))
+            words = max(sum(sizes[index].words for index in pack) for pack in packs)
+            capacity = capacity._replace(words=max(capacity.words, round_up(growth * words, 32)))
             self._buckets.append(_Bucket(capacity, packs, per_batch))
         self.steps_per_epoch = sum(bucket.batches for bucket in self._buckets)
         self.rows = self._buckets[0].packs_per_batch
@@ -105,6 +109,13 @@ class Batches:
 
     def _turns(self, example: Example) -> list[list[str]]:
         return example.turns if self._model.settings.hierarchical else with_history(example.turns)
+
+    def _growth(self, examples: Sequence[Example]) -> float:
+        """The room that noise needs. Without it, full packs would take only the changes that shorten them."""
+        rng, size = random.Random(0), self._model.packer.size
+        plain = sum(size(self._turns(example)).words for example in examples)
+        noisy = sum(size(self._turns(self._augmenter.reword(example, rng))).words for example in examples)
+        return 1 + 1.75 * max(0, noisy / plain - 1)
 
     def _lane_count(self, packs: Sequence[Sequence[int]], capacity: Size) -> int:
         """Noise has no say in it, so hosts that build different packs of a batch agree on its shape."""
@@ -142,9 +153,7 @@ class Batches:
             return changed if self._model.packer.size(turns).fits(capacity) else examples
 
         for place, example in enumerate(examples):
-            examples = if_it_fits(
-                [*examples[:place], self._augmenter.swap_values(example, rng), *examples[place + 1 :]]
-            )
+            examples = if_it_fits([*examples[:place], self._augmenter.reword(example, rng), *examples[place + 1 :]])
         return if_it_fits(self._augmenter.join_dialogues(examples, rng))
 
 

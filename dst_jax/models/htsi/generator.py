@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from dst_jax.models.htsi.interactions import Contexts
 from dst_jax.models.htsi.settings import Settings
 from dst_jax.models.htsi.words import END_ID, START_ID, UNKNOWN_ID
-from dst_jax.nn.attention import MASKED
+from dst_jax.nn.attention import MASKED, mask_bias
 from dst_jax.nn.choice import best_of
 from dst_jax.nn.product import row_scores
 
@@ -84,9 +84,9 @@ class _Decoding(NamedTuple):
 
 
 class ValueGenerator(nnx.Module):
-    def __init__(self, settings: Settings, closed: tuple[bool, ...], rngs: nnx.Rngs) -> None:
-        """`closed` marks the slots that never copy."""
-        self.settings, self.closed = settings, closed
+    def __init__(self, settings: Settings, closed: tuple[bool, ...], copied: tuple[bool, ...], rngs: nnx.Rngs) -> None:
+        """`closed` marks the slots that never copy, and `copied` those that generate nothing but a value's end."""
+        self.settings, self.closed, self.copied = settings, closed, copied
         self.gru = nnx.GRUCell(
             settings.width, settings.width, recurrent_kernel_init=nnx.initializers.lecun_normal(), rngs=rngs
         )
@@ -110,7 +110,8 @@ class ValueGenerator(nnx.Module):
             cue, first, column, forced = gold
             prediction = self._predict(sources, carry, cue, first)
             log_final = _log_probability(prediction, sources, column)
-            loss = -(1 - label_smoothing) * log_final - label_smoothing * prediction.log_generated.mean(-1)
+            spread = prediction.log_generated.mean(-1, where=prediction.log_generated > MASKED / 2)
+            loss = -(1 - label_smoothing) * log_final - label_smoothing * spread
             # A gold word can be out of reach: a label may precede the first mention of a rare word.
             loss = jnp.where((column != UNKNOWN_ID) & (log_final > MASKED / 2), loss, 0)
             if teacher_forcing < 1:
@@ -166,6 +167,9 @@ class ValueGenerator(nnx.Module):
         generate_logit = self.switch(hidden)[:, 0]
         if any(self.closed):
             generate_logit = jnp.where(jnp.array(self.closed)[cue.slot], -MASKED, generate_logit)
+        if any(self.copied):
+            only_end = mask_bias(jnp.arange(len(sources.embeddings)) == END_ID)
+            log_generated = jnp.where(jnp.array(self.copied)[cue.slot, None], only_end, log_generated)
         return _Prediction(hidden, generate_logit, log_generated, jnp.where(cue.visible, copy_scores, MASKED))
 
     def _carry_on(self, sources: Sources, prediction: _Prediction, column: Int[Array, " K"]) -> _Carry:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from dst_jax.dialogue import Schema, Turn
+from dst_jax.dialogue import Turn
 from dst_jax.models.contract import Belief, full_precision
 from dst_jax.models.htsi.examples import (
     MAX_DIALOGUE_WORDS,
@@ -26,7 +26,7 @@ from dst_jax.models.htsi.network import Decision, Network
 from dst_jax.models.htsi.packing import Packer, Size
 from dst_jax.models.htsi.settings import Settings
 from dst_jax.models.htsi.transcript import Transcript
-from dst_jax.models.htsi.vocabulary import COLUMN, Vocabulary
+from dst_jax.models.htsi.vocabulary import COLUMN
 from dst_jax.nn.cache import Buffers, Cache
 from dst_jax.nn.parameters import Params
 
@@ -127,9 +127,8 @@ class LiveSteps:
 
 
 class LiveSession:
-    def __init__(self, steps: LiveSteps, vocabulary: Vocabulary, schema: Schema) -> None:
-        self._steps, self._schema = steps, schema
-        self._transcript = Transcript(vocabulary, schema)
+    def __init__(self, steps: LiveSteps, transcript: Transcript) -> None:
+        self._steps, self._transcript = steps, transcript
         self._capacity = _CAPACITIES[0]
         self._memory: _Memory | None = None
         self._turns = self._word_count = 0
@@ -170,6 +169,4 @@ class LiveSession:
         return decision
 
     def belief(self, turn: Turn, decision: Decision) -> Belief:
-        gates, columns, confidence = (np.asarray(array)[0] for array in decision)
-        state = self._transcript.state_after(turn.system, turn.user, gates, columns)
-        return Belief(state, dict(zip(self._schema.slots, confidence.tolist(), strict=True)))
+        return self._transcript.belief_after(turn, *(np.asarray(array)[0] for array in decision))

@@ -8,15 +8,17 @@ from typing import Any
 
 import jax
 
-from dst_jax.dialogue import Dialogue, Schema, State, Turn
+from dst_jax.dialogue import Dialogue, Schema, Turn
 from dst_jax.models.contract import Belief, full_precision
 from dst_jax.models.htsi.examples import dialogue_words, with_history
+from dst_jax.models.htsi.forms import no_lexicon
 from dst_jax.models.htsi.layout import Text
 from dst_jax.models.htsi.live import LiveSession, LiveSteps
 from dst_jax.models.htsi.network import Decision, Network
 from dst_jax.models.htsi.packing import Packer, Size, pack_dialogues, stack
 from dst_jax.models.htsi.pieces import BertSpec, Splitter
 from dst_jax.models.htsi.settings import Settings
+from dst_jax.models.htsi.speller import Speller
 from dst_jax.models.htsi.transcript import Transcript
 from dst_jax.models.htsi.vocabulary import Vocabulary
 from dst_jax.nn.parameters import Blueprint, Params
@@ -34,8 +36,10 @@ class Htsi:
     architecture = "htsi"
 
     def __init__(self, settings: Settings, vocabulary: Vocabulary, schema: Schema, bert: BertSpec | None) -> None:
-        self.settings, self.vocabulary, self.schema, self._bert = settings, vocabulary, schema, bert
-        self.packer = Packer(vocabulary, Splitter(bert) if bert else None)
+        self.settings, self.vocabulary, self.schema, self.bert = settings, vocabulary, schema, bert
+        splitter = Splitter(bert) if bert else None
+        self.packer = Packer(vocabulary, splitter)
+        self.speller = Speller(vocabulary, splitter.is_word if splitter else no_lexicon)
         self.blueprint = Blueprint(partial(Network, settings, vocabulary, schema, bert.shape if bert else None))
         self.param_shapes, self.network = self.blueprint.shapes, self.blueprint.fill
         self._live = LiveSteps(self.network, self.packer, settings, len(schema.slots))
@@ -43,13 +47,13 @@ class Htsi:
 
     def to_json(self) -> dict[str, Any]:
         record = {"settings": dataclasses.asdict(self.settings), "vocabulary": dataclasses.asdict(self.vocabulary)}
-        return record | ({"bert": self._bert.to_json()} if self._bert else {})
+        return record | ({"bert": self.bert.to_json()} if self.bert else {})
 
     def warm(self, params: Params) -> None:
         self._live.warm(params)
 
     def start(self) -> LiveSession:
-        return LiveSession(self._live, self.vocabulary, self.schema)
+        return LiveSession(self._live, Transcript(self.speller, self.schema))
 
     def update(self, params: Params, sessions: Sequence[LiveSession], turns: Sequence[Turn]) -> list[Belief]:
         """Every turn goes to the device before any result is awaited."""
@@ -57,7 +61,7 @@ class Htsi:
         decisions = [session.advance(params, turn) for session, turn in zip(sessions, words, strict=True)]
         return list(map(LiveSession.belief, sessions, turns, decisions))
 
-    def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[State]]:
+    def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[Belief]]:
         words = [dialogue_words(dialogue) for dialogue in dialogues]
         if not self.settings.hierarchical:
             words = [with_history(turns) for turns in words]
@@ -67,30 +71,28 @@ class Htsi:
             packs = pack_dialogues({index: left.pop(index) for index in list(left) if left[index].fits(shape)}, shape)
             groups += [(shape, packs[start : start + per_call]) for start in range(0, len(packs), per_call)]
 
-        def track_group(shape: Size, group: list[list[int]]) -> dict[int, list[State]]:
-            transcripts = {index: Transcript(self.vocabulary, self.schema) for pack in group for index in pack}
+        def track_group(shape: Size, group: list[list[int]]) -> dict[int, list[Belief]]:
+            transcripts = {index: Transcript(self.speller, self.schema) for pack in group for index in pack}
             texts = [
                 self.packer.encode([words[i] for i in pack], [transcripts[i].copy_only for i in pack], shape)
                 for pack in group + [[]] * (per_call - len(group))
             ]
-            gates, columns, _ = jax.device_get(self._track_packs(params, stack(texts)))
-            states: dict[int, list[State]] = {}
-            for pack, pack_gates, pack_columns in zip(group, gates, columns, strict=False):
-                rows = zip(pack_gates, pack_columns, strict=True)
+            decisions = jax.device_get(self._track_packs(params, stack(texts)))
+            beliefs: dict[int, list[Belief]] = {}
+            for pack, *decision in zip(group, *decisions, strict=False):
+                rows = zip(*decision, strict=True)
                 for index in pack:
-                    states[index] = [
-                        transcripts[index].state_after(turn.system, turn.user, *next(rows))
-                        for turn in dialogues[index].turns
-                    ]
-            return states
+                    turns = dialogues[index].turns
+                    beliefs[index] = [transcripts[index].belief_after(turn, *next(rows)) for turn in turns]
+            return beliefs
 
         # While one thread waits for the device, the others prepare and read back their packs.
         with ThreadPoolExecutor(3) as pool:
             done = pool.map(lambda job: track_group(*job), groups)
-            tracked = {index: states for group in done for index, states in group.items()}
+            tracked = {index: beliefs for group in done for index, beliefs in group.items()}
         for index in left:
             session = self.start()
-            tracked[index] = [self.update(params, [session], [turn])[0].state for turn in dialogues[index].turns]
+            tracked[index] = [self.update(params, [session], [turn])[0] for turn in dialogues[index].turns]
         return [tracked[index] for index in range(len(dialogues))]
 
     @full_precision

@@ -82,11 +82,13 @@ class Network(nnx.Module):
         if settings.temporal_interaction:
             self.temporal_interaction = TemporalInteraction(settings, rngs)
         self.gate = nnx.Linear(settings.width, len(Gate), rngs=rngs)
-        self.generator = ValueGenerator(settings, tuple(slot in vocabulary.closed_slots for slot in schema.slots), rngs)
+        closed = tuple(slot in vocabulary.closed_slots for slot in schema.slots)
+        copied = tuple(slot in vocabulary.copied_slots for slot in schema.slots)
+        self.generator = ValueGenerator(settings, closed, copied, rngs)
 
     def loss(self, packs: Text, gold: Gold, keys: PRNGKeyArray, objective: Objective) -> Float[Array, ""]:
         """Eq. 14, summed over a stack of packs, each with its key."""
-        bert_keys, keys = jax.vmap(jax.random.split, out_axes=1)(jnp.broadcast_to(keys, len(gold.gates)))
+        bert_keys, keys = jax.vmap(jax.random.split, out_axes=1)(keys)
         from_bert = self.encoder.from_bert(packs, Dropout(objective.dropout, bert_keys))
         return jax.vmap(partial(self._pack_loss, objective))(packs, from_bert, gold, keys).sum()
 

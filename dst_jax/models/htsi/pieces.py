@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from jaxtyping import Int
 
 from dst_jax.errors import InputError
 from dst_jax.models.htsi.examples import MAX_TURN_WORDS
-from dst_jax.models.htsi.words import END, MARKERS, SEPARATOR, UNKNOWN_ID, remembered
+from dst_jax.models.htsi.words import END, MARKERS, SEPARATOR, UNKNOWN_ID, plain, remembered
 from dst_jax.nn.bert import BertShape
 from dst_jax.nn.pretrained import Pretrained, describe_tokenizer, text_tokenizer, token_ids
 
@@ -52,6 +53,16 @@ class Splitter:
         self._markers = dict(zip(MARKERS, bert.marker_tokens, strict=True))
         self._word = remembered(self._split_word)
         self.unknown_token = bert.marker_tokens[UNKNOWN_ID]
+
+    @functools.cached_property
+    def whole_words(self) -> list[str]:
+        """The words that are one piece, in the tokenizer's order, which has the commonest first."""
+        ids = self._tokenizer.get_vocab()
+        return [plain(token) for token in sorted(ids, key=ids.__getitem__) if token.isalpha() and len(token) > 2]
+
+    def is_word(self, word: str) -> bool:
+        tokens = self._word(word)
+        return len(tokens) == 1 and tokens[0] != self.unknown_token
 
     def split(self, words: Sequence[str]) -> list[tuple[int, ...]]:
         """Each word's tokens. Long words lose their last ones until the turn has no more than it may have words."""

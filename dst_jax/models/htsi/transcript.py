@@ -1,21 +1,23 @@
 """Arrays to states, for one dialogue: values come out as they were written."""
 
 import copy
+import functools
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
-from dst_jax.dialogue import DONTCARE, Schema, State
+from dst_jax.dialogue import DONTCARE, Schema, Turn
+from dst_jax.models.contract import Belief
 from dst_jax.models.htsi.examples import Value
 from dst_jax.models.htsi.network import Gate
-from dst_jax.models.htsi.vocabulary import Vocabulary
+from dst_jax.models.htsi.speller import Speller
 from dst_jax.models.htsi.words import END_ID, WORD, plain
 
 
 class Transcript:
-    def __init__(self, vocabulary: Vocabulary, schema: Schema) -> None:
+    def __init__(self, speller: Speller, schema: Schema) -> None:
         self.copy_only: dict[str, int] = {}  # Filled by `Vocabulary.encode`.
-        self._vocabulary = vocabulary
+        self._speller, self._vocabulary = speller, speller.vocabulary
         self._slots = schema.slots
         self._utterances: list[str] = []
         self._spellings: dict[tuple[str, tuple[int, ...]], str] = {}
@@ -26,11 +28,15 @@ class Transcript:
         twin._utterances = list(self._utterances)
         return twin
 
-    def state_after(
-        self, system: str, user: str, gates: Int[np.ndarray, " J"], columns: Int[np.ndarray, "J S"]
-    ) -> State:
+    def belief_after(
+        self,
+        turn: Turn,
+        gates: Int[np.ndarray, " J"],
+        columns: Int[np.ndarray, "J S"],
+        confidence: Float[np.ndarray, " J"],
+    ) -> Belief:
         """Call it for each turn in order."""
-        self._utterances += system, user
+        self._utterances += turn.system, turn.user
         state = {}
         for place, gate in enumerate(gates.tolist()):
             slot = self._slots[place]
@@ -40,17 +46,18 @@ class Transcript:
                 row = [*columns[place].tolist(), END_ID]
                 if length := row.index(END_ID):
                     state[slot] = self._spell(slot, tuple(row[:length]))
-        return state
+        return Belief(state, dict(zip(self._slots, confidence.tolist(), strict=True)))
 
     def _spell(self, slot: str, columns: tuple[int, ...]) -> str:
         """A value's first spelling holds for the whole dialogue."""
         if (slot, columns) not in self._spellings:
             known, generable, copied = self._vocabulary.words, self._vocabulary.generable, list(self.copy_only)
             value = tuple(known[column] if column < generable else copied[column - generable] for column in columns)
-            self._spellings[slot, columns] = self._vocabulary.label(slot, value) or self._spell_new(value)
+            written = functools.cache(lambda: self._as_written(value))
+            self._spellings[slot, columns] = self._speller.label(slot, value, written) or written()
         return self._spellings[slot, columns]
 
-    def _spell_new(self, value: Value) -> str:
+    def _as_written(self, value: Value) -> str:
         text = self._find(value) or " ".join(self._find((word,)) or word for word in value)
         return text.lower() if self._vocabulary.lower_case_values else text
 

@@ -4,13 +4,15 @@ import functools
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from jaxtyping import Int
 
 from dst_jax.dialogue import Dialogue, Schema, acceptable, domain_and_type
-from dst_jax.models.htsi.examples import Example, Value, value_words
+from dst_jax.models.htsi.examples import Example, Value, make_example, value_words
+from dst_jax.models.htsi.forms import IsWord
+from dst_jax.models.htsi.slot_kinds import SlotKinds, survey
 from dst_jax.models.htsi.words import MARKERS, UNKNOWN_ID, plain, plain_words, remembered, shape
 
 # The features of an encoded word. COLUMN is its place in the decoder's output distribution.
@@ -22,9 +24,13 @@ _PREFIX_LETTERS = 4
 class Vocabulary:
     words: Sequence[str]  # Plain forms: the markers, then those that the decoder can generate, then the rest.
     generable: int
-    labels: Mapping[str, Sequence[str]]  # Each slot's training labels, each in its commonest spelling.
+    labels: Mapping[str, Sequence[str]]  # Each slot's, the commonest first, each in its commonest spelling.
     lower_case_values: bool
-    closed_slots: Sequence[str] = ()  # Their values are generated, never copied.
+    # See `SlotKinds`.
+    closed_slots: Sequence[str] = ()
+    copied_slots: Sequence[str] = ()
+    forms: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    pm_hours: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
@@ -38,11 +44,6 @@ class Vocabulary:
             for label in labels:
                 spellings.setdefault(plain_words(label), {})[slot] = label
         return spellings
-
-    def label(self, slot: str, value: Value) -> str | None:
-        """How training spelt the value in this slot, or else in another."""
-        by_slot = self.spellings.get(value, {})
-        return by_slot.get(slot) or next(iter(by_slot.values()), None)
 
     def encode(self, words: Iterable[str], copy_only: dict[str, int]) -> Int[np.ndarray, "N 4"]:
         """`copy_only` belongs to the dialogue. It gains a column for each word that the decoder cannot generate."""
@@ -70,15 +71,28 @@ def _spelling(word: str) -> tuple[str, int, int]:
 
 def build_vocabulary(
     dialogues: Sequence[Dialogue],
-    examples: Sequence[Example],
     schema: Schema,
+    is_word: IsWord,
     *,
     min_dialogues: int,
     generate_any_word: bool,
     follow_label_case: bool,
-    closed_slot_values: int,
-) -> Vocabulary:
-    """Keeps the words found in `min_dialogues` or more, and any that a slot's name or an unsaid value needs."""
+    infer_slot_kinds: bool,
+) -> tuple[Vocabulary, list[Example]]:
+    """Keeps the words found in `min_dialogues` or more, and any that a slot's name or an unsaid value needs.
+
+    The dialogues come back as examples, with their values as the decoder should write them.
+    """
+    counts = Counter(item for dialogue in dialogues for turn in dialogue.turns for item in (turn.state or {}).items())
+    commonest: defaultdict[str, dict[Value, str]] = defaultdict(dict)
+    for (slot, label), _ in counts.most_common():
+        if value := value_words(label):
+            commonest[slot].setdefault(value, acceptable(label)[0])
+    labels = {slot: list(commonest[slot].values()) for slot in schema.slots}
+    kinds, examples = SlotKinds(set(), set(), {}, {}), [make_example(dialogue, schema) for dialogue in dialogues]
+    if infer_slot_kinds:
+        kinds, examples = survey(examples, list(labels.values()), is_word)
+
     in_text: Counter[str] = Counter()
     in_values: Counter[str] = Counter()
     unsaid: set[str] = set()
@@ -92,22 +106,19 @@ def build_vocabulary(
         unsaid |= labelled - said
         values_have_capitals = values_have_capitals or any(w != w.lower() and plain(w) in labelled for w in written)
     generable = unsaid | {word for word, count in in_values.items() if count >= min_dialogues}
+    generable |= {word for place in kinds.closed for value in commonest[schema.slots[place]] for word in value}
     known = {word for word, count in in_text.items() if count >= min_dialogues}
     known |= {word for slot in schema.slots for part in domain_and_type(slot) for word in plain_words(part)}
-
-    counts = Counter(item for dialogue in dialogues for turn in dialogue.turns for item in (turn.state or {}).items())
-    commonest: defaultdict[str, dict[Value, str]] = defaultdict(dict)
-    for (slot, label), _ in counts.most_common():
-        if value := value_words(label):
-            commonest[slot].setdefault(value, acceptable(label)[0])
     labels_are_lower = all(text == text.lower() for text in (acceptable(label)[0] for _, label in counts))
-    closed_slots = [slot for slot in schema.slots if 0 < len(commonest[slot]) <= closed_slot_values]
-    generable |= {word for slot in closed_slots for value in commonest[slot] for word in value}
     words = [*MARKERS, *sorted(generable), *sorted(known - generable - set(MARKERS))]
-    return Vocabulary(
+    vocabulary = Vocabulary(
         words=words,
         generable=len(words) if generate_any_word else len(MARKERS) + len(generable),
-        labels={slot: sorted(commonest[slot].values()) for slot in schema.slots},
+        labels=labels,
         lower_case_values=follow_label_case and values_have_capitals and labels_are_lower,
-        closed_slots=closed_slots,
+        closed_slots=[schema.slots[place] for place in sorted(kinds.closed)],
+        copied_slots=[schema.slots[place] for place in sorted(kinds.copied)],
+        forms={schema.slots[place]: sorted(forms) for place, forms in sorted(kinds.forms.items())},
+        pm_hours={schema.slots[place]: hours for place, hours in sorted(kinds.pm_hours.items())},
     )
+    return vocabulary, examples
