@@ -76,6 +76,7 @@ def test_slots_are_told_apart_by_their_labels(lesson):
         ("seats", "Twenty-one", "21"),
         ("seats", "a few", None),
         ("town", "Peterboruogh", "peterborough"),
+        ("town", "London s Kings Cross", "london kings cross"),
         ("town", "Stansted", "stansted airport"),
         ("town", "London", None),  # Two labels have it.
         ("town", "Rye", None),
@@ -95,6 +96,14 @@ def test_a_new_value_near_a_known_one_stays_as_it_is():
     assert not many_slips.vocabulary.closed_slots
     assert spelt(many_slips, "x", "Ausrtalia") == "Australia"
     assert [spelt(many_slips, "x", said) for said in ("Austria", "Iran", "Sudan", "South Korea")] == [None] * 4
+
+
+def test_a_real_word_is_a_slip_only_if_training_showed_it_as_one():
+    speller = one_slot(
+        [("theater", "theatre"), ("center", "centre")] * 10 + [(c, c) for c in "abcdefgh"] * 5,
+        real_words=["theater", "center", "centra"],
+    )
+    assert [spelt(speller, "x", said) for said in ("Theater", "centra")] == ["theatre", None]
 
 
 @pytest.mark.parametrize(

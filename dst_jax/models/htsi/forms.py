@@ -16,6 +16,8 @@ IsWord = Callable[[str], bool]
 
 # A slip differs from its label in at most this share of a word's letters, and in this many in all.
 _SLIP_SHARE, _SLIP_EDITS = 0.25, 3
+# Where this many other words agree, any one letter of a word may be a slip, and so may a small word more or less.
+_TELLING_WORDS, _SMALL_WORD_LETTERS = 2, 3
 _STEM_LETTERS, _ENDING_LETTERS = 4, 2
 _SHORT_FORM_LETTERS, _SHORT_FORM_WORDS = 5, 6
 
@@ -34,6 +36,11 @@ NEAR_FORMS = frozenset({Form.SLIP, Form.ENDING, Form.SHORT})
 
 def no_lexicon(word: str) -> bool:
     return False
+
+
+def without(slips: Iterable[str], is_word: IsWord) -> IsWord:
+    excepted = frozenset(slips)
+    return lambda word: word not in excepted and is_word(word)
 
 
 class Respeller:
@@ -76,14 +83,16 @@ class Respeller:
         if Form.SHORT in self.forms and len(letters) >= _SHORT_FORM_LETTERS and said in parts(label):
             return Form.SHORT
         if len(said) != len(label):
-            return None
+            return Form.SLIP if Form.SLIP in self.forms and _differ_by_a_small_word(said, label) else None
         pairs = [(word, stem) for word, stem in zip(said, label, strict=True) if word != stem]
-        if Form.SLIP in self.forms and self._are_slips(pairs):
+        if Form.SLIP in self.forms and self._are_slips(pairs, agreeing=len(said) - len(pairs)):
             return Form.SLIP
         return Form.ENDING if Form.ENDING in self.forms and all(_has_ending(*pair) for pair in pairs) else None
 
-    def _are_slips(self, pairs: Sequence[tuple[str, str]]) -> bool:
+    def _are_slips(self, pairs: Sequence[tuple[str, str]], agreeing: int) -> bool:
         edits = [OSA.distance(*pair) for pair in pairs]
+        if agreeing >= _TELLING_WORDS and sum(edits) == 1 and len(pairs[0][1]) > 1:
+            return True
         return sum(edits) <= _SLIP_EDITS and all(
             count <= _SLIP_SHARE * max(len(word), len(stem))
             and (word.removesuffix("s") == stem.removesuffix("s") or not (word in self._words or self._is_word(word)))
@@ -116,6 +125,14 @@ def parts(value: Value) -> Iterator[Value]:
     """The shorter runs of its words, the longest first."""
     for length in range(min(len(value) - 1, _SHORT_FORM_WORDS), 0, -1):
         yield from (value[start : start + length] for start in range(len(value) - length + 1))
+
+
+def _differ_by_a_small_word(one: Value, other: Value) -> bool:
+    shorter, longer = sorted((one, other), key=len)
+    return len(shorter) >= _TELLING_WORDS and any(
+        len(longer[place]) <= _SMALL_WORD_LETTERS and longer[:place] + longer[place + 1 :] == shorter
+        for place in range(1, len(longer) - 1)
+    )
 
 
 def _has_ending(word: str, stem: str) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dst_jax.models.htsi.clock import CLOCK_LABEL, usual_pm_hours
 from dst_jax.models.htsi.examples import Example, Value, value_words
-from dst_jax.models.htsi.forms import NEAR_FORMS, Form, IsWord, Respeller
+from dst_jax.models.htsi.forms import NEAR_FORMS, Form, IsWord, Respeller, no_lexicon, without
 from dst_jax.models.htsi.grounding import as_text, changes, ground, turn_texts
 
 # Labels are noisy, so what holds for this share of them holds for the slot.
@@ -18,6 +18,7 @@ _CLOSED_VALUES = 7
 _ENOUGH_LABELS = 30
 # A slot takes a form that leads to known labels only if training needed it this often, and more than it would spoil.
 _ENOUGH_MENDED, _ENOUGH_MENDED_SHARE = 5, 0.005
+_ENOUGH_SLIPS = 3
 _LONE_SAMPLE = 200
 
 
@@ -28,6 +29,7 @@ class SlotKinds(NamedTuple):
     copied: set[int]  # Its values are many and always said. They are copied, never generated.
     forms: dict[int, Set[Form]]
     pm_hours: dict[int, list[int]]  # The hours that are after noon when said bare.
+    slips: list[str]  # Real words that often stood for a label all the same: "theater".
 
 
 def count_values(examples: Sequence[Example]) -> dict[int, Counter[Value]]:
@@ -51,16 +53,20 @@ def survey(
     forms = {slot: _possible_forms(label_counts[slot]) for slot in counts}
     pm_hours = {slot: usual_pm_hours(label_counts[slot]) for slot in counts if Form.CLOCK in forms[slot]}
 
-    def respellers() -> dict[int, Respeller]:
+    def respellers(is_word: IsWord) -> dict[int, Respeller]:
         return {slot: Respeller(forms[slot], labels[slot], is_word, pm_hours.get(slot, ())) for slot in forms}
 
-    trial = respellers()
+    trial = respellers(no_lexicon)
     grounded = [ground(example, trial) for example in examples]
-    mended = Counter(
-        (slot, trial[slot].form_of(as_said.states[turn][slot], value))
+    mends = [
+        (slot, said, value)
         for example, as_said in zip(examples, grounded, strict=True)
         for turn, slot, value in changes(example)
-    )
+        if (said := as_said.states[turn][slot]) != value and forms[slot] == NEAR_FORMS
+    ]
+    mended = Counter((slot, trial[slot].form_of(said, value)) for slot, said, value in mends)
+    odd_words = Counter(word for _, said, value in mends for word in said if word not in value)
+    slips = sorted(word for word, count in odd_words.items() if count >= _ENOUGH_SLIPS and is_word(word))
     verbatim, closed = _said_shares(examples), set()
     for slot in [slot for slot in forms if forms[slot] == NEAR_FORMS]:
         values = counts[slot]
@@ -73,14 +79,14 @@ def survey(
         if slot in closed or not forms[slot]:
             del forms[slot]
 
-    kept = respellers()
+    kept = respellers(without(slips, is_word))
     grounded = [
         as_said if as_said.states is example.states else ground(example, kept)
         for example, as_said in zip(examples, grounded, strict=True)
     ]
-    said = _said_shares(grounded)
-    copied = {slot for slot, values in counts.items() if is_open(values) and said[slot] >= _NEARLY_ALL} - closed
-    return SlotKinds(closed, copied, forms, pm_hours), grounded
+    shares = _said_shares(grounded)
+    copied = {slot for slot, values in counts.items() if is_open(values) and shares[slot] >= _NEARLY_ALL} - closed
+    return SlotKinds(closed, copied, forms, pm_hours, slips), grounded
 
 
 def _possible_forms(label_counts: Mapping[str, int]) -> Set[Form]:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from dst_jax.models.htsi.examples import Value
-from dst_jax.models.htsi.forms import NEAR_FORMS, Form, IsWord, Respeller
+from dst_jax.models.htsi.forms import NEAR_FORMS, Form, IsWord, Respeller, without
 from dst_jax.models.htsi.vocabulary import Vocabulary
 
 
 class Speller:
     def __init__(self, vocabulary: Vocabulary, is_word: IsWord) -> None:
-        self.vocabulary = vocabulary
+        self.vocabulary, is_word = vocabulary, without(vocabulary.slips, is_word)
         self.respellers = {
             slot: Respeller(forms, vocabulary.labels[slot], is_word, vocabulary.pm_hours.get(slot, ()))
             for slot, forms in vocabulary.forms.items()

@@ -31,6 +31,7 @@ class Vocabulary:
     copied_slots: Sequence[str] = ()
     forms: Mapping[str, Sequence[str]] = field(default_factory=dict)
     pm_hours: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    slips: Sequence[str] = ()
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
@@ -89,7 +90,7 @@ def build_vocabulary(
         if value := value_words(label):
             commonest[slot].setdefault(value, acceptable(label)[0])
     labels = {slot: list(commonest[slot].values()) for slot in schema.slots}
-    kinds, examples = SlotKinds(set(), set(), {}, {}), [make_example(dialogue, schema) for dialogue in dialogues]
+    kinds, examples = SlotKinds(set(), set(), {}, {}, []), [make_example(dialogue, schema) for dialogue in dialogues]
     if infer_slot_kinds:
         kinds, examples = survey(examples, list(labels.values()), is_word)
 
@@ -120,5 +121,6 @@ def build_vocabulary(
         copied_slots=[schema.slots[place] for place in sorted(kinds.copied)],
         forms={schema.slots[place]: sorted(forms) for place, forms in sorted(kinds.forms.items())},
         pm_hours={schema.slots[place]: hours for place, hours in sorted(kinds.pm_hours.items())},
+        slips=kinds.slips,
     )
     return vocabulary, examples
