@@ -77,4 +77,6 @@ def get_config(corpus: str | None = None) -> ConfigDict:
         "clip_norm": 0.0,
     }
     config.dev = {"metric": "loss", "checks": placeholder(int), "patience": 6}
+    if corpus and corpus.startswith("multiwoz"):
+        config.optimizer.warmup_steps = 4000  # With 1,500 the loss jumps as the rate nears 1e-3.
     return config
