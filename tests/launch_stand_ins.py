@@ -151,6 +151,7 @@ def _gcloud(arguments: list[str]) -> int:
     if fault == "drop":
         while not calls("dst-jax"):
             time.sleep(0.01)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup it is ignored.
         os.killpg(0, signal.SIGHUP)
     save("connections", load("connections", 0) + 1)
     return next(filter(None, [shell.wait() for shell in shells]), 0)

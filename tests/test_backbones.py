@@ -10,6 +10,7 @@ import safetensors.numpy
 import torch
 import transformers
 from tiny_backbones import tiny_bart, tiny_bert
+from training_runs import hasty_compilation  # noqa: F401
 
 from dst_jax.errors import InputError
 from dst_jax.nn.attention import attend, mask_bias

@@ -11,6 +11,7 @@ import pytest
 from dst_jax import InputError, Tracker
 from dst_jax.corpora import synthetic
 from dst_jax.main import main
+from dst_jax.models.contract import Belief
 from dst_jax.tracker import SHIPPED_MODEL
 
 # As release 0.1.0 wrote it. Every later release must read it.
@@ -87,7 +88,7 @@ def test_threads_share_a_tracker(tracker):
 
 class Echo:
     def track(self, params, dialogues):
-        return [[{"id": dialogue.id}] for dialogue in dialogues]
+        return [[Belief({"id": dialogue.id}, {})] for dialogue in dialogues]
 
 
 def test_a_stream_reads_only_so_far_ahead_and_counts_across_chunks():

@@ -73,7 +73,7 @@ def altered(folder, copy, *, draft_tokens, weight_noise):
     description["model"]["settings"]["draft_tokens"] = draft_tokens
     (copy / "tracker.json").write_text(json.dumps(description))
     rng, weights = np.random.default_rng(0), safetensors.numpy.load_file(copy / "weights.safetensors")
-    noised = {name: weights[name] + weight_noise * rng.normal(size=weights[name].shape) for name in sorted(weights)}
+    noised = {name: w + weight_noise * rng.normal(size=w.shape).astype(w.dtype) for name, w in sorted(weights.items())}
     safetensors.numpy.save_file(noised, copy / "weights.safetensors")
     return Tracker.load(copy, warm=False)
 

@@ -15,6 +15,7 @@ import torch
 import transformers
 from tiny_backbones import tiny_bart, tiny_bert
 from torch.nn import functional
+from training_runs import hasty_compilation  # noqa: F401
 
 from dst_jax import Dialogue, Tracker
 from dst_jax.config import load_config

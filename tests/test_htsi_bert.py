@@ -20,7 +20,7 @@ from dst_jax.experiment import run_experiment
 from dst_jax.models.htsi.lesson import prepare
 
 POSITIONS = 40
-AREAS = "north", "south", "east"
+AREAS = {"north": "north", "south": "south", "east": "orient"}  # One is said in other words, which closes the slot.
 WORDS = ["find", "in", "the", "please", "thanks", "where", "is", "it", "book", *AREAS]
 TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *string.ascii_lowercase, *"[]?"]
 TOKENS += [f"##{letter}" for letter in string.ascii_lowercase]
@@ -33,9 +33,9 @@ def corpus(count, seed):
     rng = random.Random(seed)
     for number in range(count):
         name = "".join(rng.choices(string.ascii_lowercase, k=rng.randint(3, 4))).capitalize()
-        area = rng.choice(AREAS)
+        area = rng.choice(list(AREAS))
         state = {"name": name, "area": area}
-        turns = Turn("", f"find {name} please", {"name": name}), Turn("where is it?", f"in the {area}", state)
+        turns = Turn("", f"find {name} please", {"name": name}), Turn("where is it?", f"in the {AREAS[area]}", state)
         yield Dialogue(f"{seed}-{number}", (*turns, Turn("book it?", "thanks", state))[: rng.randint(1, 3)])
 
 

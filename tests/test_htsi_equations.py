@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 from paper_reading import PaperReading
+from training_runs import hasty_compilation  # noqa: F401
 
 from dst_jax import Dialogue, Tracker
 from dst_jax.config import load_config

@@ -54,8 +54,8 @@ def test_swapped_values_change_in_text_and_labels_alike():
     versions = set()
     for text, gold in lesson.batches[:5]:
         versions.add(np.sort(text.words.ravel()).tobytes())
-        words = text.words[0, :, COLUMN][: text.in_turn.sum()].reshape(len(names), -1)
-        spoken = {(turn, column) for turn, row in enumerate(words) for column in row[3:5]}
+        turns = np.split(text.words[0, :, COLUMN], text.in_turn[0].sum(-1).cumsum())
+        spoken = {(turn, column) for turn, words in enumerate(turns[: len(names)]) for column in words[3:-2]}
         labelled = gold.values.column > END_ID
         assert set(zip(gold.values.cell[labelled], gold.values.column[labelled], strict=True)) == spoken
     assert len(versions) == 5
