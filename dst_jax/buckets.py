@@ -17,7 +17,7 @@ _CLIENT_PACKAGES = ("gcsfs", "aiohttp", "google", "requests")
 
 def locate(path: str | os.PathLike[str]) -> Location:
     if not os.fspath(path).startswith(PREFIX):
-        return Path(path)
+        return Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises on a name like ~x.
     if not importlib.util.find_spec("gcsfs"):
         raise InputError(f"{path}: {PREFIX} paths need the gcs extra. In a clone, run: pip install '.[gcs]'")
     if not os.fspath(path).removeprefix(PREFIX).partition("/")[0]:

@@ -121,6 +121,20 @@ def test_a_bare_hour_stays_in_the_morning_if_the_labels_often_are():
     assert [spelt(speller, "x", said) for said in ("9:30", "9:10", "9pm")] == ["09:30", "09:10", "21:00"]
 
 
+@pytest.mark.parametrize(
+    ("labels", "said", "label"),
+    [
+        (["9:30", "14:00", "8:15"], "2.15pm", "14:15"),
+        (["9:30", "14:00", "8:15"], "seven in the morning", "7:00"),
+        (["09:30", "14:00", "08:15"], "7 a . m", "07:00"),
+        (["9:30", "2:00", "8:15"], "2.15pm", None),  # A 12-hour clock.
+        (["09:30", "41:00", "28:15"], "24:10", None),  # Minutes and seconds.
+    ],
+)
+def test_times_are_written_as_the_labels_write_them(labels, said, label):
+    assert spelt(one_slot((time, time) for time in labels * 5), "x", said) == label
+
+
 def test_the_decoder_learns_the_words_that_were_said(lesson):
     speller, examples = lesson
     slots = list(speller.vocabulary.labels)

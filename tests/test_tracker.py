@@ -141,6 +141,28 @@ def test_bad_input_is_refused_and_loses_nothing(tracker):
     assert conversation.update(user="")["train-destination"] == "ely"
 
 
+@pytest.mark.parametrize(
+    ("turns", "times"),
+    [
+        (["A table at 8:30 am"], ["08:30"]),
+        (["A table at 9:15 in the morning"], ["09:15"]),
+        (["A train leaving at 7 p.m."], ["19:00"]),
+        (["A taxi at 8 tonight"], ["20:00"]),
+        (["Book a table at 7:30", "No, at 07:30"], ["07:30"]),
+        (["Book a table at 7:30", "No, 7:30 am", "Yes, 7:30 is right"], ["07:30"]),
+        (["Book a table at 7:30", "And a train leaving at 7:30 am"], ["19:30", "07:30"]),
+    ],
+)
+def test_the_half_of_the_day_that_was_said_holds(tracker, turns, times):
+    dialogue = {"turns": [{"user": text} for text in turns]}
+    assert list(live(tracker, dialogue)[-1].values()) == times
+
+
+def test_a_path_may_start_with_a_tilde(tracker, monkeypatch):
+    monkeypatch.setenv("HOME", str(SHIPPED_MODEL.parent))
+    assert Tracker.load(f"~/{SHIPPED_MODEL.name}", warm=False).schema == tracker.schema
+
+
 def test_a_saved_model_predicts_the_same(tracker, dialogues, tmp_path):
     tracker.save(tmp_path / "copy")
     assert {path.name for path in (tmp_path / "copy").iterdir()} == {"tracker.json", "weights.safetensors", "README.md"}

@@ -2,20 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-CLOCK_LABEL = re.compile(r"\d\d:\d\d")
+_CLOCK_LABEL = re.compile(r"(?P<hour>[01]?\d|2[0-4]):[0-5]\d")
 
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _NUMBERS = {word: value for value, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())}
 _TENS = dict(zip(("twenty", "thirty", "forty", "fifty"), range(20, 60, 10), strict=True))
 _NUMBERS |= _TENS | {f"{ten} {unit}": _TENS[ten] + _NUMBERS[unit] for ten in _TENS for unit in list(_NUMBERS)[1:10]}
 _NUMBER_WORDS = re.compile(rf"\b({'|'.join(sorted(_NUMBERS, key=len, reverse=True))})\b")
+_HALF_OF_DAY = (
+    r"(?:(?P<am>a ?\.? ?m|in the morning)|(?P<pm>p ?\.? ?m|in the (?:afternoon|evening))|(?P<night>at night|tonight))"
+)
+# What may follow a time's digits and settle its meaning.
+TIME_SUFFIX = re.compile(rf"(?: ?o.?clock)? ?{_HALF_OF_DAY}\b", re.IGNORECASE)
 _SAID_TIME = re.compile(
     r"(?:(?P<offset>half|quarter|\d\d?) (?P<direction>past|to) )?"
     r"(?P<hour>\d\d?)(?:[:.;h ]?(?P<minute>[0-5]\d))?h?(?: ?o.?clock)?"
-    r"(?: ?(?:(?P<am>a\.? ?m\.?|in the morning)|(?P<pm>p\.? ?m\.?|in the (?:afternoon|evening))"
-    r"|(?P<night>at night|tonight)))?"
+    rf"(?: ?{_HALF_OF_DAY}\.?)?"
 )
 _NAMED_TIMES = {"noon": "12 pm", "midday": "12 pm", "12 noon": "12 pm", "midnight": "12 am"}
 _FIRST_HOUR_OF_NIGHT = 6
@@ -42,12 +46,29 @@ def time_of_day(said: str, pm_hours: Collection[int]) -> str | None:
     return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
 
 
-def usual_pm_hours(label_counts: Mapping[str, int]) -> list[int]:
-    """A table at 7 is not for breakfast, if the slot's labels hardly ever are."""
+def is_settled(said: str) -> bool:
+    """Whether the time itself tells morning from afternoon."""
+    return time_of_day(said, ()) == time_of_day(said, range(1, 12))
+
+
+def hours_on_the_clock(label_counts: Mapping[str, int]) -> Counter[int]:
+    """How many labels have each hour. None do if they may be on the 12-hour clock, as `7:30` alone may."""
     hours = Counter[int]()
     for label, count in label_counts.items():
-        if CLOCK_LABEL.fullmatch(label):
-            hours[int(label[:2])] += count
+        if time := _CLOCK_LABEL.fullmatch(label):
+            hours[int(time["hour"])] += count
+    return Counter() if is_unpadded(label_counts) and max(hours) <= 12 else hours
+
+
+def is_unpadded(labels: Iterable[str]) -> bool:
+    """Whether they write `9:30` more than `09:30`."""
+    hours = [time["hour"] for label in labels if (time := _CLOCK_LABEL.fullmatch(label))]
+    return sum(len(hour) == 1 for hour in hours) > sum(hour[0] == "0" for hour in hours)
+
+
+def usual_pm_hours(label_counts: Mapping[str, int]) -> list[int]:
+    """A table at 7 is not for breakfast, if the slot's labels hardly ever are."""
+    hours = hours_on_the_clock(label_counts)
     return [hour for hour in range(1, 12) if hours[hour + 12] > _PM_ODDS * hours[hour]]
 
 

@@ -54,7 +54,8 @@ class Respeller:
 
     def __call__(self, said: str) -> str | None:
         if Form.CLOCK in self.forms:
-            return clock.time_of_day(said, self._pm_hours)
+            time = clock.time_of_day(said, self._pm_hours)
+            return time.removeprefix("0") if time and self._is_unpadded else time
         if Form.NUMBER in self.forms:
             return clock.number(said)
         return next((label for label, _ in self.near(plain_words(said))), None)
@@ -98,6 +99,10 @@ class Respeller:
             and (word.removesuffix("s") == stem.removesuffix("s") or not (word in self._words or self._is_word(word)))
             for count, (word, stem) in zip(edits, pairs, strict=True)
         )
+
+    @functools.cached_property
+    def _is_unpadded(self) -> bool:
+        return clock.is_unpadded(self._labels)
 
     @functools.cached_property
     def _values(self) -> list[Value]:

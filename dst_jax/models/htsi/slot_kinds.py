@@ -1,10 +1,10 @@
 """What training shows about each slot: whether its values are chosen or copied, and how they are spelt."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
-from dst_jax.models.htsi.clock import CLOCK_LABEL, usual_pm_hours
+from dst_jax.models.htsi.clock import hours_on_the_clock, usual_pm_hours
 from dst_jax.models.htsi.examples import Example, Value, value_words
 from dst_jax.models.htsi.forms import NEAR_FORMS, Form, IsWord, Respeller, no_lexicon, without
 from dst_jax.models.htsi.grounding import as_text, changes, ground, turn_texts
@@ -90,13 +90,11 @@ def survey(
 
 
 def _possible_forms(label_counts: Mapping[str, int]) -> Set[Form]:
-    def nearly_all(matches: Callable[[str], object]) -> bool:
-        matching = sum(count for label, count in label_counts.items() if matches(label))
-        return matching >= _NEARLY_ALL * sum(label_counts.values())
-
-    if nearly_all(CLOCK_LABEL.fullmatch):
+    nearly_all = _NEARLY_ALL * sum(label_counts.values())
+    if hours_on_the_clock(label_counts).total() >= nearly_all:
         return {Form.CLOCK}
-    return {Form.NUMBER} if nearly_all(str.isdecimal) else NEAR_FORMS
+    numbers = sum(count for label, count in label_counts.items() if label.isdecimal())
+    return {Form.NUMBER} if numbers >= nearly_all else NEAR_FORMS
 
 
 def _spoilt(respeller: Respeller, label_counts: Mapping[str, int]) -> Mapping[Form, float]:
