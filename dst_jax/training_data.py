@@ -28,6 +28,7 @@ def load_splits(corpus: str | None, paths: Sequence[PathLike], check: Callable[[
         logger.info("No data given: training on the small built-in corpus, which is synthetic")
         return synthetic.generate()
     splits: Splits = {}
+    without_dev: list[list[Dialogue]] = []
     for path in paths:
         with buckets.local_copy(buckets.locate(path)) as local:
             found = corpora.read_splits(local)
@@ -39,6 +40,8 @@ def load_splits(corpus: str | None, paths: Sequence[PathLike], check: Callable[[
                     corpora.require_labels(dialogues)
                     check(dialogues)
                     splits.setdefault("train" if name == corpora.UNSPLIT else name, []).extend(dialogues)
+                    if name not in ("dev", "test") and "dev" not in found:
+                        without_dev.append(dialogues)
                 else:
                     logger.info("%s: the test split has no labels, so it will not be scored", path)
     with located(", ".join(map(str, paths))):
@@ -49,6 +52,8 @@ def load_splits(corpus: str | None, paths: Sequence[PathLike], check: Callable[[
             del splits["dev"]
         if "dev" not in splits:
             splits |= _hold_out_dev(splits["train"])
+        else:
+            splits |= _cover_in_dev(splits, without_dev)
         if not (slots := Schema.infer(splits["train"]).slots):
             raise InputError("no state in the training dialogues sets a slot, so there is nothing to learn")
     if unlearned := set(Schema.infer(splits["dev"] + splits.get("test", [])).slots) - set(slots):
@@ -56,9 +61,17 @@ def load_splits(corpus: str | None, paths: Sequence[PathLike], check: Callable[[
     return {name: splits[name] for name in corpora.SPLITS if name in splits}
 
 
-def _share_no_slot(train: Sequence[Dialogue], dev: Sequence[Dialogue]) -> bool:
-    slots = set(Schema.infer(dev).slots)
-    return bool(slots) and slots.isdisjoint(Schema.infer(train).slots)
+def _share_no_slot(others: Sequence[Dialogue], dialogues: Sequence[Dialogue]) -> bool:
+    slots = set(Schema.infer(dialogues).slots)
+    return bool(slots) and slots.isdisjoint(Schema.infer(others).slots)
+
+
+def _cover_in_dev(splits: Splits, sources: Sequence[Sequence[Dialogue]]) -> Splits:
+    """A domain that is joined to a corpus must count in choosing the best model, which the corpus's dev cannot do."""
+    apart = [source for source in sources if len(source) > 1 and _share_no_slot(splits["dev"], source)]
+    held = [dialogue for source in apart for dialogue in _hold_out_dev(source)["dev"]]
+    moved = set(map(id, held))
+    return {"train": [d for d in splits["train"] if id(d) not in moved], "dev": splits["dev"] + held}
 
 
 def _hold_out_dev(dialogues: Sequence[Dialogue]) -> Splits:

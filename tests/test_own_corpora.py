@@ -36,6 +36,16 @@ def test_files_given_one_by_one_keep_their_splits(tmp_path):
     assert ids == {"train": ["train", "extra"], "dev": ["dev"], "test": ["test"]}
 
 
+def test_a_domain_joined_to_a_corpus_gets_into_dev(tmp_path):
+    files = {"train": "area", "dev": "area", "more": "area", "own": "film"}
+    for name, slot in files.items():
+        lines = [json.dumps(said("x", **{slot: "x"}).to_json() | {"id": f"{name} {number}"}) for number in range(20)]
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(lines))
+    splits = load_splits(None, [tmp_path / f"{name}.jsonl" for name in files], check_limits)
+    assert [dialogue.id.split()[0] for dialogue in splits["dev"]] == ["dev"] * 20 + ["own"] * 2
+    assert len({dialogue.id for split in splits.values() for dialogue in split}) == len(splits["train"]) + 22 == 80
+
+
 def test_outsized_dialogues_pad_no_others_and_every_turn_is_trained_on():
     usual = [said("in the north", 4, area="north")] * 500
     batches = epoch(lesson_for([*usual, said("word " * 1000), said("hello", 500)]))
