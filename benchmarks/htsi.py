@@ -40,7 +40,7 @@ def training(flags):
         print(
             f"Training, {name} size: {spread(ours)} turns/s; PyTorch {spread(theirs)};"
             f" {speed / np.median(theirs):.1f} ×; {gigaflops:.2f} useful GFLOP a turn,"
-            f" {speed * gigaflops / flags.limit:.0%} of the limit; {speed * 185 / flags.limit:.0f} at 185 GFLOP/s"
+            f" {speed * gigaflops / flags.limit:.0%} of the limit"
         )
 
 

@@ -52,8 +52,8 @@ def predict(flags, name, dialogues, model, runs=2):
     *_, last = (whole_process(*command) for _ in range(runs))
     turns = sum(len(dialogue.turns) for dialogue in dialogues)
     print(
-        f"predict, {name}: {turns:,} turns in {last.seconds:.1f} s, {turns / last.seconds:,.0f} a second"
-        f" ({turns / last.seconds * 185 / flags.limit:,.0f} at 185 GFLOP/s), in {last.megabytes:,.0f} MB"
+        f"predict, {name}: {turns:,} turns in {last.seconds:.1f} s, {turns / last.seconds:,.0f} a second,"
+        f" in {last.megabytes:,.0f} MB"
     )
 
 

@@ -45,7 +45,7 @@ def full_size_official(sample, folder):
 
 def measure(title, path):
     """Preparing is all that comes between reading and the first step: the vocabulary, examples and first batch."""
-    config = load_config("htsi:multiwoz21_star")
+    config = load_config("htsi_scratch:multiwoz21_star")
     start, start_cpu = time.perf_counter(), time.process_time()
     splits = load_splits(None, [path], check_limits)
     read = time.perf_counter()

@@ -39,6 +39,12 @@ conversation.update(system="What the system said", user="The user's reply")
 
 It fills only these slots, and suits dialogues like those that it was trained on.
 Its files hold words and labels from the training data, so share it only as you would share that data.
+
+## Credit
+
+A model that started from dst-jax's shipped tracker, as `--config=htsi` does, derives from
+`sentence-transformers/all-MiniLM-L6-v2` (Apache-2.0) and from the MultiWOZ corpus (MIT). Any other pretrained weights
+in it keep their own licence.
 """
 
 

@@ -20,10 +20,8 @@ RECIPE = {
     "encoder.name": "sentence-transformers/all-MiniLM-L6-v2",
     "encoder.layers": 1,
     "encoder.freeze_embeddings": True,
-    "model.width": 128,
-    "model.heads": 4,
-    "model.feed_forward_width": 256,
-    "model.follow_changes": True,
+    # The network that the default config expects to start from.
+    **{f"model.{key}": value for key, value in load_config("htsi").model.items()},
     "vocabulary.follow_label_case": False,
     "augment.swap_value": 0.45,
     "augment.invent_value": 0.65,
