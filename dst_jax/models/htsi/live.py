@@ -38,7 +38,7 @@ class _Capacity(NamedTuple):
 
 
 # Each size is one compilation. A turn takes the first that it fits.
-_TURN_LENGTHS = (32, 64, 192, MAX_TURN_WORDS)
+_TURN_LENGTHS = (32, 48, 64, 192, MAX_TURN_WORDS)
 _CAPACITIES = (
     _Capacity(12, 448, 8),
     _Capacity(32, 1536, 16),
