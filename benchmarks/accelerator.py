@@ -21,7 +21,7 @@ from dst_jax.nn.fused_attention import fused_attention
 _BART_BASE = {"vocabulary": 50265, "width": 768, "heads": 12, "feed_forward_width": 3072}
 _BART_BASE |= {"encoder_layers": 6, "decoder_layers": 6}
 _BART = {"backbone.name": None, "slot_encoder": None} | {f"scratch.{key}": size for key, size in _BART_BASE.items()}
-RUNS = {"paper/htsi:multiwoz21_star": {"batch_size": 256}, "paper/correctable": _BART | {"batch_size": 128}}
+RUNS = {"paper/htsi:multiwoz21_star": {"batch_size": 256}, "paper/correctable": _BART | {"batch_size": 64}}
 # bfloat16 keeps about three digits.
 _TOLERANCE = 0.05
 
