@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import huggingface_hub.constants
 import pytest
 
-from dst_jax import InputError, Tracker
+from dst_jax import Conversation, InputError, Tracker, Turn
 from dst_jax.corpora import synthetic
 from dst_jax.main import main
 from dst_jax.models.contract import Belief
@@ -29,6 +29,17 @@ def begun(tracker):
     conversation.update(user="I need a cheap hotel in the north.")
     conversation.set("hotel-pricerange", None)
     return conversation
+
+
+def test_conversations_that_are_updated_together_get_what_they_would_alone(tracker):
+    scripts = [dialogue.turns[:2] for dialogue in synthetic.generate()["dev"] if len(dialogue.turns) > 1][:13]
+    scripts.insert(3, [Turn("", "Hello there. " * 30 + "A taxi to Zanzibar Wharf."), Turn("", "")])
+    together, alone = ([tracker.start() for _ in scripts] for _ in range(2))
+    for turns in zip(*scripts, strict=True):
+        Conversation.update_together(together, turns)
+        for one, other, turn in zip(together, alone, turns, strict=True):
+            assert one.state == other.update(system=turn.system, user=turn.user)
+            assert one.confidence == pytest.approx(other.confidence, abs=1e-4)
 
 
 def test_a_restored_conversation_goes_on_as_the_first_would(tracker):

@@ -35,7 +35,7 @@ class Answers:
         self._answers: LRUCache[bytes, bytes] = LRUCache(ANSWER_BYTES, len)
         self._pending: dict[bytes, asyncio.Task[bytes]] = {}
         # Apart, so that long requests can neither hold up short ones nor crowd them out.
-        self._next_turn = Lane("requests with one new turn", working=16, admitted=512)
+        self._next_turn = Lane("requests with one new turn", working=32, admitted=512)
         self._few_turns = Lane(f"requests with up to {_FEW_TURNS} new turns", working=8, admitted=256)
         self._many_turns = Lane(f"requests with over {_FEW_TURNS} new turns", working=1, admitted=32)
 

@@ -1,7 +1,7 @@
 """A live conversation: each turn encodes only its own words, against the cached past."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -21,9 +21,9 @@ from dst_jax.models.htsi.examples import (
     with_history,
 )
 from dst_jax.models.htsi.interactions import cache_shapes
-from dst_jax.models.htsi.layout import Text
+from dst_jax.models.htsi.layout import Text, WordLayout
 from dst_jax.models.htsi.network import Decision, Network
-from dst_jax.models.htsi.packing import Packer, Size
+from dst_jax.models.htsi.packing import Packer, Size, pack_dialogues
 from dst_jax.models.htsi.settings import Settings
 from dst_jax.models.htsi.transcript import Transcript
 from dst_jax.models.htsi.vocabulary import COLUMN
@@ -38,7 +38,9 @@ class _Capacity(NamedTuple):
 
 
 # Each size is one compilation. A turn takes the first that it fits.
-_TURN_LENGTHS = (32, 48, 64, 192, MAX_TURN_WORDS)
+_ALONE = [Size(1, length, length) for length in (32, 48, 64, 192, MAX_TURN_WORDS)]
+# Turns of several conversations share a pack, if at least half of it would be used.
+_SHARED = Size(turns=8, words=288, longest_turn=64)
 _CAPACITIES = (
     _Capacity(12, 448, 8),
     _Capacity(32, 1536, 16),
@@ -55,6 +57,11 @@ class _Words(NamedTuple):
     length: Int[Array, ""]
 
 
+class _Reading(NamedTuple):
+    words: _Words
+    slots: Float[Array, "1 J D"]
+
+
 class _Memory(NamedTuple):
     """All that stays on the device between turns."""
 
@@ -68,7 +75,7 @@ class LiveSteps:
 
     def __init__(self, network: Callable[[Params], Network], packer: Packer, settings: Settings, slots: int) -> None:
         self._network, self.packer, self.settings, self._slots = network, packer, settings, slots
-        self.read = jax.jit(self._read)
+        self._read = jax.jit(self._trace_read)
         self.advance = jax.jit(self._advance, static_argnums=0, donate_argnums=2)
         self._blank = jax.jit(self._trace_blank, static_argnums=0)
 
@@ -85,13 +92,29 @@ class LiveSteps:
 
         return jax.device_put(jax.tree.map(filled, blank, contents))
 
+    def read(self, params: Params, turns: Sequence[list[str]], copy_only: Sequence[dict[str, int]]) -> list[_Reading]:
+        """One turn from each of some conversations."""
+        sizes, readings = [self.packer.size([words]) for words in turns], dict[int, _Reading]()
+
+        def read_pack(pack: list[int], shape: Size) -> None:
+            text = self.packer.encode([[turns[i]] for i in pack], [copy_only[i] for i in pack], shape)
+            readings.update(zip(pack, self._read(params, text), strict=False))
+
+        for pack in pack_dialogues({i: size for i, size in enumerate(sizes) if size.fits(_SHARED)}, _SHARED):
+            if 2 * len(pack) >= _SHARED.turns:
+                read_pack(pack, _SHARED)
+        for index, size in enumerate(sizes):
+            if index not in readings:
+                read_pack([index], next(shape for shape in _ALONE if size.fits(shape)))
+        return [readings[index] for index in range(len(turns))]
+
     def warm(self, params: Params) -> None:
-        texts = [self.packer.encode([], [], Size(1, length, length)) for length in _TURN_LENGTHS]
+        texts = [self.packer.encode([], [], shape) for shape in (*_ALONE, _SHARED)]
         with ThreadPoolExecutor() as pool:
-            readings = [pool.submit(self.read, params, text) for text in texts]
+            readings = [pool.submit(self._read, params, text) for text in texts]
 
             def advance(capacity: _Capacity) -> object:
-                return self.advance(capacity, params, self.memory(capacity), *readings[0].result())
+                return self.advance(capacity, params, self.memory(capacity), *readings[0].result()[0])
 
             jax.block_until_ready([list(pool.map(advance, _CAPACITIES)), [job.result() for job in readings]])
 
@@ -101,12 +124,18 @@ class LiveSteps:
         return _Memory(words, zero, {name: jnp.zeros(shape) for name, shape in shapes.items()})
 
     @full_precision
-    def _read(self, params: Params, text: Text) -> tuple[_Words, Float[Array, "1 J D"]]:
+    def _trace_read(self, params: Params, text: Text) -> list[_Reading]:
         words, slots = self._network(params).read(text)
-        # One length out, so that `advance` compiles once for all lengths in.
-        padding = (0, MAX_TURN_WORDS - len(words))
-        origins = jnp.pad(text.words[:, COLUMN, None], (padding, (0, 1)))
-        return _Words(jnp.pad(words, (padding, (0, 0))), origins, text.in_turn.sum()), slots
+        layout = WordLayout(text.in_turn, len(words))
+
+        def by_turn(x: Array) -> list[Array]:
+            """With nothing of another turn, and at one length, so that `advance` compiles once for all."""
+            rows = jnp.where(text.in_turn[..., None], layout.by_turn(x), 0)
+            return [jnp.pad(row, ((0, MAX_TURN_WORDS - len(row)), (0, 0))) for row in rows]
+
+        origins = jnp.pad(text.words[:, COLUMN, None], ((0, 0), (0, 1)))
+        turns = map(_Words, by_turn(words), by_turn(origins), text.in_turn.sum(-1))
+        return list(map(_Reading, turns, slots[:, None]))
 
     @full_precision
     def _advance(
@@ -138,6 +167,10 @@ class LiveSession:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in jax.tree.leaves(self._memory))
 
+    @property
+    def copy_only(self) -> dict[str, int]:
+        return self._transcript.copy_only
+
     def copy(self) -> "LiveSession":
         twin = copy.copy(self)
         twin._transcript = self._transcript.copy()
@@ -145,23 +178,19 @@ class LiveSession:
         return twin
 
     def words_of(self, turn: Turn) -> list[str]:
+        """What is to be read for the turn. It changes nothing."""
         words = turn_words(turn.system, turn.user)
         check_dialogue_size(self._turns + 1, self._word_count + len(words))
-        return words
+        return words if self._steps.settings.hierarchical else with_history([self._history, words])[-1]
 
-    def advance(self, params: Params, words: list[str]) -> Decision:
+    def advance(self, params: Params, words: list[str], reading: _Reading) -> Decision:
         steps = self._steps
         if not steps.settings.hierarchical:
-            words = self._history = with_history([self._history, words])[-1]
-            self._word_count = 0
+            self._history, self._word_count = words, 0
         self._turns, self._word_count = self._turns + 1, self._word_count + len(words)
-        needed = steps.packer.size([words]).words
-        length = next(length for length in _TURN_LENGTHS if length >= needed)
-        text = steps.packer.encode([[words]], [self._transcript.copy_only], Size(1, length, length))
-        reading = steps.read(params, text)
 
         # Φ forgets old words, but not their columns.
-        room = min(max(self._word_count, len(self._transcript.copy_only)), MAX_DIALOGUE_WORDS)
+        room = min(max(self._word_count, len(self.copy_only)), MAX_DIALOGUE_WORDS)
         capacity = next(size for size in _CAPACITIES if self._turns <= size.turns and room <= size.words)
         if self._memory is None or capacity != self._capacity:
             self._capacity, self._memory = capacity, steps.memory(capacity, self._memory)

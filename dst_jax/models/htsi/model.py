@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import jax
@@ -58,7 +59,8 @@ class Htsi:
     def update(self, params: Params, sessions: Sequence[LiveSession], turns: Sequence[Turn]) -> list[Belief]:
         """Every turn goes to the device before any result is awaited."""
         words = list(map(LiveSession.words_of, sessions, turns))
-        decisions = [session.advance(params, turn) for session, turn in zip(sessions, words, strict=True)]
+        readings = self._live.read(params, words, [session.copy_only for session in sessions])
+        decisions = list(map(LiveSession.advance, sessions, repeat(params), words, readings))
         return list(map(LiveSession.belief, sessions, turns, decisions))
 
     def track(self, params: Params, dialogues: Sequence[Dialogue]) -> list[list[Belief]]:
