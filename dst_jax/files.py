@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from dst_jax.errors import InputError
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from etils import epath
 
 # On a disk, or in a Cloud Storage bucket.
-Location: TypeAlias = "Path | epath.Path"
+type Location = Path | epath.Path
 
 
 def replace_file(path: Location, content: bytes) -> None:

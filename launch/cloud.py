@@ -17,7 +17,7 @@ from machine import ARCHIVE, Machine
 from shell import LaunchError, ignore_signals, output, run, say
 
 _CHECKOUT = Path(__file__).resolve().parents[1]
-_SHIPPED = ("pyproject.toml", "README.md", "LICENSE", "dst_jax", "configs", "launch/host.sh")
+_SHIPPED = ("pyproject.toml", ".python-version", "README.md", "LICENSE", "dst_jax", "configs", "launch/host.sh")
 _MODEL_SETTINGS = "start_from", "encoder.name", "backbone.name", "slot_encoder"
 _FAILED, _STOPPED = 70, 75  # From host.sh. Any other failure is gcloud's or ssh's.
 _TRIES = 5

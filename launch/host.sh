@@ -11,9 +11,9 @@ FAILED=70
 STOPPED=75
 
 install_and_train() {
-    # Ubuntu 22.04 on TPUs has Python 3.10, so uv brings its own.
+    # Ubuntu 22.04 on TPUs has Python 3.10, so uv brings the one in .python-version.
     curl -LsSf --retry 5 https://astral.sh/uv/0.14.0/install.sh | env UV_UNMANAGED_INSTALL="$PWD/.uv" sh &&
-        .uv/uv venv --python 3.12 .venv &&
+        .uv/uv venv .venv &&
         .uv/uv pip install --python .venv/bin/python ".[$1,gcs]" &&
         .venv/bin/dst-jax train "${@:2}"
 }

@@ -130,7 +130,7 @@ def test_live_equals_batch_and_never_compiles_whatever_the_text(tracker):
         "abcdefgh " * 1021,
     ]
     dialogues = [*corpus(20, seed=1), Dialogue("long", tuple(turn for d in corpus(20, seed=2) for turn in d.turns))]
-    dialogues += [Dialogue("odd", (Turn("", text), Turn("where is it?", "in the east"))) for text in odd]
+    dialogues += [Dialogue("odd", (Turn("", text), Turn("where is it?", "in the north"))) for text in odd]
     expected, compilations = tracker.track(dialogues), []
 
     def listener(event, *_, **__):
@@ -145,7 +145,7 @@ def test_live_equals_batch_and_never_compiles_whatever_the_text(tracker):
     finally:
         jax.monitoring.unregister_event_duration_listener(listener)
     assert compilations == []
-    assert all(states[-1]["area"] == "east" for states in expected[-len(odd) :])
+    assert all(states[-1]["area"] == "north" for states in expected[-len(odd) :])
 
 
 def test_an_override_and_a_refused_turn_leave_the_rest_as_it_was(tracker):

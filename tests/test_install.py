@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-@pytest.mark.parametrize("version", ["3.11", "3.12"])
+@pytest.mark.parametrize("version", ["3.12", "3.14"])
 def test_an_installed_package_trains_and_chats(version, source, tmp_path):
     def run(*command, lines="", status=0):
         result = subprocess.run(command, cwd=tmp_path, input=lines, capture_output=True, text=True)

@@ -81,7 +81,7 @@ def test_a_slice_trains_on_every_host_and_is_deleted(world):
     assert calls("uv")[-1][-1] == ".[tpu,gcs]"
     assert load("machines", None) == {}
     checkout = world / "hosts/1/1/dst-jax"
-    assert (checkout / "configs/paper/htsi.py").exists() and (checkout / "pyproject.toml").exists()
+    assert all((checkout / name).exists() for name in ("configs/paper/htsi.py", "pyproject.toml", ".python-version"))
     assert not (checkout / ".git").exists() and not list(checkout.rglob("__pycache__"))
 
 

@@ -6,11 +6,9 @@ import reprlib
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from dst_jax.errors import InputError, located
-
-T = TypeVar("T")
 
 _SPACE = re.compile(r"[\s\ufeff]*")  # joined files keep their byte-order marks
 _BETWEEN_RECORDS = re.compile(r"\}[ \t\r]*\n\s*(?=\{)")
@@ -37,7 +35,7 @@ def json_records(blocks: Iterable[str], keyed: bool = False) -> Iterator[tuple[s
         line += text.count("\n", counted)
 
 
-def field(record: Any, key: str, kind: type[T]) -> T:
+def field[T](record: Any, key: str, kind: type[T]) -> T:
     """`record[key]`, which must be there and be of that kind."""
     if not isinstance(record, dict):
         raise InputError(f"expected an object with the key {key!r}, not {reprlib.repr(record)}")

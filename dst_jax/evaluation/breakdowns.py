@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from dst_jax.dialogue import domain_and_type
 from dst_jax.evaluation.comparison import Comparison, Comparisons
-
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Tally(NamedTuple):
@@ -19,7 +17,7 @@ class Tally(NamedTuple):
         return self.right / self.total
 
 
-def tally(outcomes: Iterable[tuple[_Key, bool]]) -> dict[_Key, Tally]:
+def tally[Key: Hashable](outcomes: Iterable[tuple[Key, bool]]) -> dict[Key, Tally]:
     """For each key, how many of its outcomes are true."""
     counts = Counter(outcomes)
     return {key: Tally(counts[key, True], counts[key, True] + counts[key, False]) for key, _ in counts}

@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, cast
 
 import jax
 import numpy as np
-from jax.sharding import Sharding, SingleDeviceSharding
+from jax.sharding import Sharding, make_single_device_sharding
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from dst_jax.dialogue import Dialogue, Schema, State, Turn
@@ -19,10 +19,9 @@ if TYPE_CHECKING:
 
 # From weights, a batch and a key for each of its rows to the batch's summed loss and its number of turns.
 Loss = Callable[[Params, Any, PRNGKeyArray], tuple[Float[Array, ""], Int[Array, ""]]]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def full_precision(function: _Function) -> _Function:
+def full_precision[Function: Callable[..., Any]](function: Function) -> Function:
     """Tracking computes in float32, which GPUs and TPUs round down in products unless they are told not to."""
 
     @functools.wraps(function)
@@ -30,7 +29,7 @@ def full_precision(function: _Function) -> _Function:
         with jax.default_matmul_precision("float32"):
             return function(*arguments)
 
-    return cast(_Function, exact)
+    return cast(Function, exact)
 
 
 class Belief(NamedTuple):
@@ -106,7 +105,8 @@ class Lesson:
 
     def initial_params(self, shardings: Mapping[str, Sharding] | None = None) -> Params:
         """Each device draws, or is sent, only its own part of a weight."""
-        shardings = shardings or dict.fromkeys(self.model.param_shapes, SingleDeviceSharding(jax.local_devices()[0]))
+        first_device = make_single_device_sharding(jax.local_devices()[0])
+        shardings = shardings or dict.fromkeys(self.model.param_shapes, first_device)
         given = {
             name: jax.make_array_from_callback(array.shape, shardings[name], np.asarray(array).__getitem__)
             for name, array in self.given_params().items()

@@ -1,14 +1,13 @@
 """A module's weights as one flat dict, which is how they are trained, saved and loaded."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import jax
 from flax import nnx
 from jaxtyping import Array, PRNGKeyArray
 
 Params = dict[str, Array]
-_Module = TypeVar("_Module", bound=nnx.Module)
 
 
 class _OneKey(nnx.Rngs):
@@ -18,10 +17,10 @@ class _OneKey(nnx.Rngs):
         return self.default.key.get_value()
 
 
-class Blueprint(Generic[_Module]):
+class Blueprint[Module: nnx.Module]:
     """A module without its weights, which are named by their paths: `layers/0/norm/scale`."""
 
-    def __init__(self, build: Callable[[nnx.Rngs], _Module]) -> None:
+    def __init__(self, build: Callable[[nnx.Rngs], Module]) -> None:
         self._build = build
         self._graph, state = nnx.split(nnx.eval_shape(lambda: build(_OneKey(0))))
         self._structure = jax.tree.structure(state)
@@ -30,7 +29,7 @@ class Blueprint(Generic[_Module]):
     def random_params(self, seed: int) -> Params:
         return _named(nnx.state(self._build(nnx.Rngs(seed))))
 
-    def fill(self, params: Mapping[str, Array]) -> _Module:
+    def fill(self, params: Mapping[str, Array]) -> Module:
         return nnx.merge(self._graph, jax.tree.unflatten(self._structure, (params[name] for name in self.shapes)))
 
 

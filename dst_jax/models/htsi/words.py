@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Callable
 from enum import IntEnum
-from typing import TypeVar
 
 import regex
 
@@ -13,7 +12,6 @@ _LETTERS = rf"[\w--[{_UNSPACED}]]+"
 WORD = regex.compile(rf"\d+(?:[:.]\d+)*|{_LETTERS}(?:['’]{_LETTERS})*|\S\p{{M}}*", regex.VERSION1)
 _SHORT_TIME = regex.compile(r"\d:\d\d")
 _REMEMBERED_WORDS, _REMEMBERED_LETTERS = 1 << 16, 32
-_Result = TypeVar("_Result")
 
 # No word starts with a space, so nobody can type a marker.
 MARKERS = UNKNOWN, START, SEPARATOR, END = " unk", " sos", " sep", " eos"
@@ -28,11 +26,11 @@ class Shape(IntEnum):
     SYMBOL = 4
 
 
-def remembered(function: Callable[[str], _Result]) -> Callable[[str], _Result]:
+def remembered[Result](function: Callable[[str], Result]) -> Callable[[str], Result]:
     """A cache of short words alone, so that no text can fill a server's memory."""
 
-    class Results(dict[str, _Result]):
-        def __missing__(self, word: str) -> _Result:
+    class Results(dict[str, Result]):
+        def __missing__(self, word: str) -> Result:
             result = function(word)
             if len(self) >= _REMEMBERED_WORDS:
                 self.clear()
