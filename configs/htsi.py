@@ -19,4 +19,6 @@ def get_config(corpus: str | None = None) -> ConfigDict:
     config.loss.update(dropout=0.1, label_smoothing=0.0)
     config.optimizer.update(learning_rate=4e-3, muon_scale=1.0, pretrained_rate=2e-4, weight_decay=0.3, warmup_steps=30)
     config.dev.checks = 3
+    if corpus == "woz2":
+        config.augment.invent_value = 0.0  # Its foods are real words, and made-up ones teach it to copy any noun.
     return config
