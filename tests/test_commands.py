@@ -43,6 +43,7 @@ def test_a_tiny_model_memorises_a_tiny_corpus(trained):
     assert "turns/s" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_papers_recipe_trains_on_several_devices_with_a_held_out_dev(data, tmp_path):
     arguments = "--config=configs/paper/htsi.py", f"--data={data / 'train.jsonl'}", *TINY, "--config.max_epochs=8"
     environment = {"JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}

@@ -167,6 +167,7 @@ def flags(tmp_path):
     return [*BARE, *data, "--config.batch_size=11", f"--workdir={tmp_path / 'run'}", "--json"]
 
 
+@pytest.mark.slow
 def test_two_hosts_stop_together_and_one_host_resumes_their_run(flags, tmp_path, capsys):
     flags += ["--config.max_steps=60", "--config.dev.checks=1"]
     with ExitStack() as stack:
