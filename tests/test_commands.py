@@ -5,7 +5,15 @@ import shutil
 from pathlib import Path
 
 import pytest
-from training_runs import TINY, contents, refusal, run, tiny_corpus, write_lines
+from training_runs import (
+    TINY,
+    contents,
+    hasty_compilation,  # noqa: F401
+    refusal,
+    run,
+    tiny_corpus,
+    write_lines,
+)
 
 from dst_jax import Tracker
 from dst_jax.evaluation import Protocol

@@ -181,6 +181,7 @@ def test_an_unknown_name_suggests_the_nearest():
 
 
 @pytest.mark.parametrize("name", ["multiwoz21_star", "woz2"])
+@pytest.mark.slow
 def test_real_files_match_their_checksums_and_load_unchanged(server, real_data, name):
     for download in CORPORA[name].downloads:
         path = urlsplit(download.url).path

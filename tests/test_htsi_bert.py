@@ -13,6 +13,7 @@ import pytest
 import safetensors.numpy
 import torch
 import transformers
+from training_runs import hasty_compilation  # noqa: F401
 
 from dst_jax import Dialogue, InputError, Tracker, Turn
 from dst_jax.config import load_config

@@ -182,6 +182,7 @@ def test_running_out_of_memory_names_the_settings_that_help(flags, tmp_path, cap
     assert "raise mesh.fsdp" in error
 
 
+@pytest.mark.slow
 def test_a_run_in_a_bucket_is_taken_over_and_ends_with_the_same_weights(undisturbed, settings, data):
     with serving_bucket() as bucket:
         bucket["data/tiny.jsonl"] = data.read_bytes()

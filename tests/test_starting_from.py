@@ -5,7 +5,12 @@ import random
 
 import numpy as np
 import pytest
-from training_runs import refusal, run, write_lines
+from training_runs import (
+    hasty_compilation,  # noqa: F401
+    refusal,
+    run,
+    write_lines,
+)
 
 from dst_jax import Dialogue, Tracker
 from dst_jax.config import load_config

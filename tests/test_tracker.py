@@ -189,6 +189,7 @@ def test_a_damaged_model_is_named(tmp_path, file, damage, message):
         Tracker.load(folder)
 
 
+@pytest.mark.slow
 def test_the_shipped_model_is_accurate_on_multiwoz(tracker, real_data):
     for path in "multiwoz21_star/mwz2.1.zip", "multiwoz21_natural":
         dev = corpora.read_split(real_data / path, "dev")
