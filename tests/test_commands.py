@@ -54,8 +54,7 @@ def test_a_tiny_model_memorises_a_tiny_corpus(trained):
 @pytest.mark.slow
 def test_the_papers_recipe_trains_on_several_devices_with_a_held_out_dev(data, tmp_path):
     arguments = "--config=configs/paper/htsi.py", f"--data={data / 'train.jsonl'}", *TINY, "--config.max_epochs=8"
-    environment = {"JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    log = run("train", *arguments, f"--workdir={tmp_path}", **environment).stderr
+    log = run("train", *arguments, f"--workdir={tmp_path}", JAX_NUM_CPU_DEVICES="2").stderr
     assert "2 devices" in log
     assert "holding out 1 of 12" in log
     losses = [float(line.split()[-1]) for line in log.splitlines() if "dev: loss" in line]

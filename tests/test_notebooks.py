@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-import jax
 import matplotlib.pyplot as plt
 import pytest
+from training_runs import hasty_compilation  # noqa: F401
 
 from dst_jax.config import check_config, load_config
 
@@ -40,12 +40,7 @@ def run(tmp_path, monkeypatch):
         return variables
 
     monkeypatch.setattr(plt, "show", show)
-    # So little is computed that optimising it would take most of the time.
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
     yield run
-    jax.config.update("jax_disable_most_optimizations", before)
     if "server" in variables:
         variables["server"].kill()
 
